@@ -1,0 +1,33 @@
+package http1
+
+import "bytes"
+
+// SplitTarget takes a request target apart. The scheme and the authority are
+// nil unless it is in absolute form. rest is the path and query as they were
+// sent, and lacks its leading slash if the URL did.
+func SplitTarget(target []byte) (scheme, authority, rest []byte) {
+	if len(target) == 0 || target[0] == '/' {
+		return nil, nil, target
+	}
+	scheme, authority, ok := bytes.Cut(target, []byte("://"))
+	if !ok {
+		return nil, nil, target
+	}
+	if i := bytes.IndexAny(authority, "/?#"); i >= 0 {
+		authority, rest = authority[:i], authority[i:]
+	}
+	return scheme, authority[bytes.LastIndexByte(authority, '@')+1:], rest
+}
+
+// Sniff reports whether p opens an HTTP/1 request to an origin server. sure is
+// false while more bytes could change the answer.
+func Sniff(p []byte) (request, sure bool) {
+	line, _ := cutLine(p)
+	whole := len(line) < len(p)
+	method, rest, spaced := bytes.Cut(line, []byte{' '})
+	if !isToken(method) || len(rest) > 0 && rest[0] != '/' && rest[0] != '*' {
+		return false, len(p) > 0
+	}
+	version := rest[bytes.LastIndexByte(rest, ' ')+1:]
+	return whole && spaced && new(Head).setVersion(version), whole
+}
