@@ -1,0 +1,50 @@
+package testbed
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// ModuleRoot returns the root of the checkout that holds the working directory.
+func ModuleRoot() (string, error) {
+	out, err := exec.Command("go", "env", "GOMOD").Output()
+	return filepath.Dir(strings.TrimSpace(string(out))), err
+}
+
+// Binary returns the path of hookproxy, built from this checkout once per run, and with the race detector
+// if this program has it.
+func Binary() (string, error) { return binaryOnce() }
+
+var binaryOnce = sync.OnceValues(func() (string, error) {
+	root, err := ModuleRoot()
+	if err != nil {
+		return "", err
+	}
+	// `go test` keeps a result until a file that the test looked at changes, and cannot see into a build.
+	for _, dir := range []string{"cmd", "hooks", "internal", "multiplex"} {
+		_ = filepath.WalkDir(filepath.Join(root, dir), func(path string, _ fs.DirEntry, _ error) error {
+			_, _ = os.Stat(path)
+			return nil
+		})
+	}
+	race := "false"
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		race = "true"
+	}
+	path := filepath.Join(root, "build", "testbed", "race-"+race, "hookproxy")
+	return path, exclusively(path, func() error {
+		build := exec.Command("go", "build", "-race="+race, "-buildvcs=false", "-o", path, "./cmd/hookproxy")
+		build.Dir = root
+		if out, err := build.CombinedOutput(); err != nil {
+			return fmt.Errorf("building hookproxy: %w\n%s", err, out)
+		}
+		return nil
+	})
+})
