@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/hookproxy/hookproxy/integration/testbed"
 )
@@ -100,6 +101,30 @@ func TestAKilledParentLeavesNothingBehind(t *testing.T) {
 	tb.Eventually(func() error {
 		if _, err := os.Stat(dir); err == nil || testbed.Accepts(addr) == nil {
 			return fmt.Errorf("%s or the server at %s is still there", dir, addr)
+		}
+		return nil
+	})
+}
+
+func TestAwayDelaysTheConnectAndTheReply(t *testing.T) {
+	t.Parallel()
+	tb := testbed.For(t)
+	const roundTrip = 30 * time.Millisecond
+	away := tb.Away(tb.Redis(testbed.Redis7).Addr, roundTrip)
+	start := time.Now()
+	conn, err := testbed.Dial(away.Addr)
+	tb.Check(err)
+	_, err = io.WriteString(conn, "PING\r\nQUIT\r\n")
+	tb.Check(err)
+	reply, err := io.ReadAll(conn)
+	tb.Check(err)
+	if took := time.Since(start); string(reply) != "+PONG\r\n+OK\r\n" || took < 2*roundTrip {
+		t.Errorf("got %q after %v", reply, took)
+	}
+	tb.Check(conn.Close())
+	tb.Eventually(func() error {
+		if got := away.Connections(); got != (testbed.Count{Total: 1, Peak: 1}) {
+			return fmt.Errorf("counted %+v", got)
 		}
 		return nil
 	})

@@ -6,6 +6,7 @@ import (
 	"os"
 	"sync"
 	"testing"
+	"time"
 )
 
 // T is a bed for a test. Its methods are those of Bed that can fail, without the error: they fail the test.
@@ -171,4 +172,12 @@ func (tb *T) File(name, content string) string {
 	path, err := tb.Bed.File(name, content)
 	tb.Check(err)
 	return path
+}
+
+// Away is [Bed.StartAway].
+func (tb *T) Away(target string, roundTrip time.Duration) *Away {
+	tb.t.Helper()
+	a, err := tb.StartAway(target, roundTrip)
+	tb.Check(err)
+	return a
 }
