@@ -1,0 +1,38 @@
+<?php
+
+namespace Hookproxy;
+
+/** Makes WordPress's HTTP API, which brings its own CA bundle, trust the proxy for intercepted hosts alone. */
+final class WordPress
+{
+    /** @param string[] $intercepted Host names, IP addresses and wildcards. */
+    public static function hook(array $intercepted, string $trustFile): void
+    {
+        // Without curl, WordPress opens sockets of its own, which go direct.
+        if (!function_exists('curl_exec')) {
+            return;
+        }
+        // Unlike the http_request_args filter, this action runs again for each redirect.
+        add_action(
+            'requests-requests.before_request',
+            static function (&$url, &$headers, &$data, &$method, array &$options) use ($intercepted, $trustFile): void {
+                $own = $options['hookproxy_verify'] = $options['hookproxy_verify'] ?? $options['verify'] ?? true;
+                $options['verify'] = $own !== false && self::matches($intercepted, (string) $url) ? $trustFile : $own;
+            },
+            PHP_INT_MAX,
+            5
+        );
+    }
+
+    /** @param string[] $patterns */
+    private static function matches(array $patterns, string $url): bool
+    {
+        $host = trim((string) parse_url($url, PHP_URL_HOST), '[].');
+        foreach ($patterns as $pattern) {
+            if (fnmatch($pattern, $host, FNM_CASEFOLD)) {
+                return true;
+            }
+        }
+        return false;
+    }
+}
