@@ -1,0 +1,15 @@
+package multiplex
+
+import "time"
+
+// instant is a reading of the monotonic clock, at half the cost of time.Now.
+type instant time.Duration
+
+// epoch lies in the past, so that the zero instant means "long ago".
+var epoch = time.Now().Add(-time.Hour)
+
+func now() instant { return instant(time.Since(epoch)) }
+
+func (t instant) since(earlier instant) time.Duration { return time.Duration(t - earlier) }
+
+func (t instant) time() time.Time { return epoch.Add(time.Duration(t)) }
