@@ -9,8 +9,6 @@
  * Straight to the server, the same results come one after another.
  */
 
-// phpcs:disable PSR1.Files.SideEffects
-
 declare(strict_types=1);
 
 use function Hookproxy\await;
@@ -44,7 +42,8 @@ function runAll(array $fibers): void
     }
 }
 
-$pdo = new PDO($argv[1] ?? exit("usage: php fibers.php DSN\n"), getenv('DB_USER') ?: null, getenv('DB_PASSWORD') ?: null);
+$dsn = $argv[1] ?? exit("usage: php fibers.php DSN\n");
+$pdo = new PDO($dsn, getenv('DB_USER') ?: null, getenv('DB_PASSWORD') ?: null);
 $begin = microtime(true);
 $fibers = [];
 foreach (['orders' => 0.4, 'stock' => 0.6, 'prices' => 0.2] as $name => $seconds) {

@@ -1,0 +1,69 @@
+package php
+
+import (
+	"errors"
+	"strings"
+)
+
+// The prepend sends one line of tab-separated fields, and is answered by another. Then both are silent until
+// PHP closes the connection at the script's end. files/Hook.php is the other half of this file.
+const (
+	helloVersion = "1"
+	helloFields  = 7
+	// maxHello is above the longest line that the prepend sends: a clipped URL and three paths.
+	maxHello = 16 << 10
+)
+
+var errBadHello = errors.New("not a greeting of this version's prepend; if FPM caches an old one, reload FPM")
+
+// hello is what a script says of itself.
+type hello struct {
+	method, host string
+	// target is the request's path and query, or a command-line script's path.
+	target string
+	// curlFile is the CA file in effect for curl; streamsFile and streamsDir are the roots of PHP's streams.
+	// Each is empty if PHP has its default.
+	curlFile, streamsFile, streamsDir string
+}
+
+func parseHello(line string) (hello, error) {
+	line, whole := strings.CutSuffix(line, "\n")
+	f := strings.SplitN(line, "\t", helloFields+1)
+	if !whole || len(f) != helloFields || f[0] != helloVersion || strings.Contains(line, "\n") {
+		return hello{}, errBadHello
+	}
+	return hello{method: f[1], host: f[2], target: f[3], curlFile: f[4], streamsFile: f[5], streamsDir: f[6]}, nil
+}
+
+// answer tells a script what to hook. An empty field hooks nothing.
+type answer struct {
+	token string
+	// curlProxy is the value of ALL_PROXY.
+	curlProxy string
+	// intercepted lists the hosts, with spaces between, for which WordPress must use wordPressTrust.
+	intercepted, wordPressTrust string
+	streamsProxy, streamsTrust  string
+}
+
+func (a answer) line() []byte {
+	fields := []string{a.token, a.curlProxy, a.intercepted, a.wordPressTrust, a.streamsProxy, a.streamsTrust}
+	return []byte(strings.Join(fields, "\t") + "\n")
+}
+
+// answer hooks only what will work as it does directly, given whom the script trusts.
+func (s *Setup) answer(h hello, token string) answer {
+	a := answer{token: token}
+	if s.Forward.Address == "" {
+		return a
+	}
+	password := "tunnel" // asks the proxy to leave this script's HTTPS closed
+	if h.curlFile == s.curlTrust() {
+		password = "x"
+		a.intercepted, a.wordPressTrust = strings.Join(s.Forward.Intercept, " "), s.path(systemTrust)
+	}
+	a.curlProxy = "socks5://" + token + ":" + password + "@" + s.Forward.Address
+	if trust := s.streamsTrust(h.streamsFile, h.streamsDir); s.Forward.HookStreams && trust != "" {
+		a.streamsProxy, a.streamsTrust = "tcp://"+s.Forward.Address, trust
+	}
+	return a
+}
