@@ -1,0 +1,8 @@
+package main
+
+import (
+	"github.com/hookproxy/hookproxy/multiplex"
+)
+
+// protocols are the hooks of this binary. A new one needs one line here.
+var protocols = []multiplex.Protocol{}

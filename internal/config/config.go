@@ -1,0 +1,144 @@
+// Package config reads the config file, and explains its mistakes by file,
+// line, cause and fix. It knows no protocol: each brings its own table type.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"go.uber.org/zap/zapcore"
+
+	"github.com/hookproxy/hookproxy/multiplex"
+	"github.com/hookproxy/hookproxy/multiplex/socket"
+)
+
+// Config is a config file that has been read and validated.
+type Config struct {
+	StateDir  multiplex.Path `toml:"state_dir"`
+	LogLevel  zapcore.Level  `toml:"log_level"`
+	LogFormat string         `toml:"log_format"`
+	SlowCall  time.Duration  `toml:"slow_call"`
+
+	// Tables are the hooks' tables, in the file's order.
+	Tables []Table
+
+	file *file
+}
+
+// Table is one [[protocol]] table.
+type Table struct {
+	Protocol string
+	multiplex.Table
+
+	file *file
+	key  string // such as "mysql.0"
+}
+
+// Load reads and validates the file at path. It reports every mistake that it finds.
+func Load(path string, protocols []multiplex.Protocol) (*Config, error) {
+	f, document, err := read(path)
+	if err != nil {
+		return nil, err
+	}
+	config := &Config{
+		StateDir:  multiplex.Path(filepath.Join(f.folder, strings.TrimSuffix(filepath.Base(path), ".toml")+".state")),
+		LogFormat: "console",
+		SlowCall:  5 * time.Second,
+		file:      f,
+	}
+	d := decoder{file: f, top: reflect.TypeFor[Config](), protocols: protocols}
+	for _, protocol := range protocols {
+		config.Tables = append(config.Tables, d.tables(protocol, document[protocol.Name])...)
+		delete(document, protocol.Name)
+	}
+	slices.SortStableFunc(config.Tables, func(a, b Table) int { return f.line(a.key) - f.line(b.key) })
+	d.fields("", document, reflect.ValueOf(config).Elem())
+	if len(d.mistakes) == 0 {
+		d.mistakes = config.validate()
+	}
+	if len(d.mistakes) > 0 {
+		slices.SortStableFunc(d.mistakes, func(a, b error) int { return lineOf(a) - lineOf(b) })
+		return nil, errors.Join(d.mistakes...)
+	}
+	return config, nil
+}
+
+// Locate puts the file and line on an error about a top-level setting. The
+// setting is the one named by a multiplex.SettingError in err.
+func (c *Config) Locate(err error) error { return c.file.locate("", err) }
+
+// Locate puts the file and line on an error about this table: the line of the
+// setting named by a multiplex.SettingError in err, or else the table's own.
+func (t Table) Locate(err error) error { return t.file.locate(t.key, err) }
+
+// Same reports whether two tables, of two readings, have the same settings.
+func (t Table) Same(other Table) bool {
+	return t.Protocol == other.Protocol && reflect.DeepEqual(t.Table, other.Table)
+}
+
+func (c *Config) validate() []error {
+	var mistakes []error
+	if c.StateDir == "" {
+		mistakes = append(mistakes, c.Locate(multiplex.BadSetting("state_dir", "is empty; name a folder, or remove the line")))
+	}
+	if c.LogFormat != "console" && c.LogFormat != "json" {
+		mistakes = append(mistakes, c.Locate(multiplex.BadSetting("log_format", `%q is not a format; use "console" or "json"`, c.LogFormat)))
+	}
+	taken := map[socket.Address]Table{}
+	for _, table := range c.Tables {
+		err := table.Common().Check()
+		if err == nil {
+			err = table.Validate()
+		}
+		for _, address := range table.Common().Listen {
+			if first, twice := taken[address]; twice && err == nil {
+				err = multiplex.BadSetting("listen", "%q is already taken on line %d; give each listener its own address",
+					address, c.file.line(first.key+".listen"))
+			}
+			taken[address] = table
+		}
+		if err != nil {
+			mistakes = append(mistakes, table.Locate(err))
+		}
+	}
+	return mistakes
+}
+
+// tables decodes a protocol's tables. One pair of brackets is as good as two.
+func (d *decoder) tables(protocol multiplex.Protocol, value any) []Table {
+	var tables []Table
+	for i, item := range asList(value) {
+		table := Table{Protocol: protocol.Name, Table: protocol.NewTable(), file: d.file, key: protocol.Name}
+		if _, isList := value.([]any); isList {
+			table.key = fmt.Sprintf("%s.%d", protocol.Name, i)
+		}
+		settings, ok := item.(map[string]any)
+		if !ok {
+			d.fail(table.key, fmt.Errorf("%s must be a table; write [[%[1]s]] on a line of its own, with its settings below", protocol.Name))
+			continue
+		}
+		d.fields(table.key, settings, reflect.ValueOf(table.Table).Elem())
+		tables = append(tables, table)
+	}
+	return tables
+}
+
+// fields decodes the settings of the table at key into a struct.
+func (d *decoder) fields(key string, settings map[string]any, target reflect.Value) {
+	known := fieldsOf(target.Type())
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		at := join(key, name)
+		field, ok := known[name]
+		if !ok {
+			d.fail(at, d.unknown(name, target.Type()))
+		} else if err := d.value(at, settings[name], target.FieldByIndex(field.Index)); err != nil {
+			d.fail(at, &multiplex.SettingError{Key: name, Err: err})
+		}
+	}
+}
