@@ -57,6 +57,6 @@ type ScriptProxy interface {
 // ScriptRoute is what the PHP prepend needs to know of a forward proxy.
 type ScriptRoute struct {
 	Listen      []socket.Address
-	Intercepts  bool // some HTTPS is opened with the proxy's CA
-	HookStreams bool // PHP's streams are hooked too
+	Intercept   []string // hosts and wildcards whose HTTPS is opened with the proxy's CA
+	HookStreams bool     // PHP's streams are hooked too
 }

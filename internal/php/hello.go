@@ -18,6 +18,7 @@ var errBadHello = errors.New("not a greeting of this version's prepend; if FPM c
 
 // hello is what a script says of itself.
 type hello struct {
+	// method and host are empty on the command line.
 	method, host string
 	// target is the request's path and query, or a command-line script's path.
 	target string
@@ -29,11 +30,14 @@ type hello struct {
 func parseHello(line string) (hello, error) {
 	line, whole := strings.CutSuffix(line, "\n")
 	f := strings.SplitN(line, "\t", helloFields+1)
-	if !whole || len(f) != helloFields || f[0] != helloVersion || strings.Contains(line, "\n") {
+	if !whole || len(line) > maxHello || len(f) != helloFields || f[0] != helloVersion || strings.Contains(line, "\n") {
 		return hello{}, errBadHello
 	}
 	return hello{method: f[1], host: f[2], target: f[3], curlFile: f[4], streamsFile: f[5], streamsDir: f[6]}, nil
 }
+
+// url names the page with its host, so that the sites of one pool are told apart.
+func (h hello) url() string { return h.host + h.target }
 
 // answer tells a script what to hook. An empty field hooks nothing.
 type answer struct {

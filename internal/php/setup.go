@@ -7,12 +7,16 @@ import (
 	"path/filepath"
 	"strings"
 	"unicode"
+
+	"github.com/hookproxy/hookproxy/multiplex/socket"
 )
 
 // Setup is what the PHP side needs to know of one configuration. Its paths are absolute.
 type Setup struct {
 	// StateDir holds the script socket and the proxy's CA.
 	StateDir string
+	// Access says who may open the script socket.
+	Access socket.Access
 	// Dir holds the files that PHP reads.
 	Dir string
 	// CAFiles are the site's own roots for curl, which the proxy's CA is added to.

@@ -36,7 +36,7 @@ final class Hook
         $caFile = ini_get('openssl.cafile');
         $fields = [
             '1',
-            $cli ? 'CLI' : substr($_SERVER['REQUEST_METHOD'] ?? '', 0, 32),
+            $cli ? '' : substr($_SERVER['REQUEST_METHOD'] ?? '', 0, 32),
             $cli ? '' : substr($_SERVER['HTTP_HOST'] ?? '', 0, 256),
             substr(($cli ? null : $_SERVER['REQUEST_URI'] ?? null) ?? $_SERVER['SCRIPT_NAME'] ?? '', 0, 2048),
             $caFile ?: ini_get('curl.cainfo'),
