@@ -21,6 +21,8 @@ func main() {
 	root.PersistentFlags().StringP("config", "c", "config.toml", "the config `file`")
 	root.AddCommand(
 		runCommand(),
+		phpConfigCommand(),
+		execCommand(),
 	)
 	if err := root.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, err)

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
+	"github.com/hookproxy/hookproxy/internal/php"
 	"github.com/hookproxy/hookproxy/multiplex"
 	"github.com/hookproxy/hookproxy/multiplex/socket"
 )
@@ -41,6 +42,18 @@ func run(command *cobra.Command, _ []string) error {
 			return table.Locate(err)
 		}
 	}
+	setup := config.PHPSetup()
+	if err := setup.Install(); err != nil {
+		return err
+	}
+	scriptListener, err := socket.Listen(socket.Unix(setup.SocketPath()), setup.Access)
+	if err != nil {
+		return config.Locate(multiplex.BadSetting("state_dir", "%w", err))
+	}
+	defer func() { _ = scriptListener.Close() }()
+	scripts := php.NewServer(&runtime.Scripts, log)
+	scripts.Use(setup)
+	go scripts.Serve(scriptListener)
 	for i, table := range config.Tables {
 		for _, address := range table.Common().Listen {
 			listener, err := socket.Listen(address, table.Common().Access())

@@ -14,6 +14,7 @@ import (
 
 	"go.uber.org/zap/zapcore"
 
+	"github.com/hookproxy/hookproxy/internal/php"
 	"github.com/hookproxy/hookproxy/multiplex"
 	"github.com/hookproxy/hookproxy/multiplex/socket"
 )
@@ -24,6 +25,7 @@ type Config struct {
 	LogLevel  zapcore.Level  `toml:"log_level"`
 	LogFormat string         `toml:"log_format"`
 	SlowCall  time.Duration  `toml:"slow_call"`
+	PHP       php.Settings   `toml:"php"`
 
 	// Tables are the hooks' tables, in the file's order.
 	Tables []Table
@@ -50,6 +52,7 @@ func Load(path string, protocols []multiplex.Protocol) (*Config, error) {
 		StateDir:  multiplex.Path(filepath.Join(f.folder, strings.TrimSuffix(filepath.Base(path), ".toml")+".state")),
 		LogFormat: "console",
 		SlowCall:  5 * time.Second,
+		PHP:       php.DefaultSettings(),
 		file:      f,
 	}
 	d := decoder{file: f, top: reflect.TypeFor[Config](), protocols: protocols}
@@ -67,6 +70,15 @@ func Load(path string, protocols []multiplex.Protocol) (*Config, error) {
 		return nil, errors.Join(d.mistakes...)
 	}
 	return config, nil
+}
+
+// PHPSetup returns what the PHP side needs to know of this config.
+func (c *Config) PHPSetup() *php.Setup {
+	setup := php.NewSetup(string(c.StateDir), c.PHP)
+	for _, table := range c.Tables {
+		setup.AddTable(table.Protocol, table.Table)
+	}
+	return setup
 }
 
 // Locate puts the file and line on an error about a top-level setting. The

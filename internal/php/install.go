@@ -41,6 +41,14 @@ func (s *Setup) Install() error {
 	return nil
 }
 
+// InstallIfMissing makes sure that PoolLines name files that exist, before the proxy has first run.
+func (s *Setup) InstallIfMissing() error {
+	if exists(s.Prepend()) && exists(s.curlTrust()) {
+		return nil
+	}
+	return s.Install()
+}
+
 func (s *Setup) addSources(files map[string][]byte) error {
 	socket := strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(s.SocketPath())
 	return fs.WalkDir(sources, "files", func(path string, entry fs.DirEntry, err error) error {
