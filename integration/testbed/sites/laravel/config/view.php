@@ -1,0 +1,3 @@
+<?php
+
+return ['paths' => [], 'compiled' => dirname(__DIR__) . '/bootstrap/cache'];
