@@ -22,7 +22,10 @@ func ModuleRoot() (string, error) {
 // if this program has it.
 func Binary() (string, error) { return binaryOnce() }
 
-var binaryOnce = sync.OnceValues(func() (string, error) {
+var binaryOnce = sync.OnceValues(func() (string, error) { return Build("cmd/hookproxy") })
+
+// Build builds the command in the given folder of the checkout as Binary does, and returns its path.
+func Build(folder string) (string, error) {
 	root, err := ModuleRoot()
 	if err != nil {
 		return "", err
@@ -38,13 +41,13 @@ var binaryOnce = sync.OnceValues(func() (string, error) {
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		race = "true"
 	}
-	path := filepath.Join(root, "build", "testbed", "race-"+race, "hookproxy")
+	path := filepath.Join(root, "build", "testbed", "race-"+race, filepath.Base(folder))
 	return path, exclusively(path, func() error {
-		build := exec.Command("go", "build", "-race="+race, "-buildvcs=false", "-o", path, "./cmd/hookproxy")
+		build := exec.Command("go", "build", "-race="+race, "-buildvcs=false", "-o", path, "./"+folder)
 		build.Dir = root
 		if out, err := build.CombinedOutput(); err != nil {
-			return fmt.Errorf("building hookproxy: %w\n%s", err, out)
+			return fmt.Errorf("building %s: %w\n%s", folder, err, out)
 		}
 		return nil
 	})
-})
+}

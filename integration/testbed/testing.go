@@ -9,14 +9,25 @@ import (
 	"time"
 )
 
+// Test is the part of testing.TB that a T needs. A scenario of the benchmark is one too.
+type Test interface {
+	Helper()
+	Cleanup(func())
+	Logf(format string, args ...any)
+	Error(args ...any)
+	Fatal(args ...any)
+	Skip(args ...any)
+	Failed() bool
+}
+
 // T is a bed for a test. Its methods are those of Bed that can fail, without the error: they fail the test.
 type T struct {
 	*Bed
-	t testing.TB
+	t Test
 }
 
 // For returns a bed that is closed when the test ends.
-func For(t testing.TB) *T {
+func For(t Test) *T {
 	t.Helper()
 	bed, err := New()
 	tb := &T{Bed: bed, t: t}

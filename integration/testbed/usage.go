@@ -7,11 +7,12 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 )
 
 // Usage is what a server and its children use, as Linux reports it.
 type Usage struct {
-	// CPU is the user and system time so far, in steps of 10 ms.
+	// CPU is the user and system time so far.
 	CPU time.Duration
 	// Resident and PeakResident are in bytes.
 	Resident, PeakResident uint64
@@ -50,7 +51,12 @@ func (p *Process) Usage() (Usage, error) {
 		if err != nil {
 			return Usage{}, err
 		}
-		usage.CPU += time.Duration(member.CPUTime() * float64(time.Second))
+		// The id that clock_getcpuclockid gives. That clock is exact, where /proc counts in steps of 10 ms.
+		var cpu unix.Timespec
+		if err := unix.ClockGettime(int32(^member.PID<<3|2), &cpu); err != nil {
+			return Usage{}, err
+		}
+		usage.CPU += time.Duration(cpu.Nano())
 		usage.Resident += status.VmRSS
 		usage.PeakResident += status.VmHWM
 		usage.Descriptors += descriptors
