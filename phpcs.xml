@@ -11,12 +11,12 @@
 
     <!-- Test pages and examples are single files that declare what they use and then run. -->
     <rule ref="PSR1.Files.SideEffects">
-        <exclude-pattern type="relative">^(bench|examples|integration)/</exclude-pattern>
+        <exclude-pattern>/(bench|examples|integration)/</exclude-pattern>
     </rule>
     <rule ref="PSR1.Classes.ClassDeclaration">
-        <exclude-pattern type="relative">^(bench|examples|integration)/</exclude-pattern>
+        <exclude-pattern>/(bench|examples|integration)/</exclude-pattern>
     </rule>
     <rule ref="Generic.Files.LineLength">
-        <exclude-pattern type="relative">^integration/</exclude-pattern>
+        <exclude-pattern>/integration/</exclude-pattern>
     </rule>
 </ruleset>

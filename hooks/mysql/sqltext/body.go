@@ -34,7 +34,7 @@ func (s *Statement) ParseBody(text []byte, d Dialect) {
 		case p.accept("SIGNAL", "RESIGNAL"):
 			inWrite = true // its SET fills the condition
 			continue
-		case !inWrite && !p.isKeyword(p.prev, "CHARACTER") && p.accept("SET"):
+		case !inWrite && p.accept("SET"):
 			p.bodySet(locals)
 			continue
 		}

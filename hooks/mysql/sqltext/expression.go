@@ -48,7 +48,7 @@ func (p *parser) word() {
 		p.call(w, qualified)
 	}
 	p.advance()
-	if keyword && w.name == "TABLE" {
+	if keyword && (w.name == "TABLE" || w.name == "CHARACTER" && p.accept("SET")) {
 		p.name()
 	}
 }

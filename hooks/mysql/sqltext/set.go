@@ -41,7 +41,7 @@ func (p *parser) setStatement() {
 		return
 	}
 	p.statement()
-	p.Sole = false
+	p.Sole, p.impure = false, true
 }
 
 func (p *parser) scope(t Token) (Scope, bool) {
