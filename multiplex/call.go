@@ -103,6 +103,7 @@ func (co *Coroutine) End(outcome Outcome) {
 		record = co.record(began, outcome)
 	}
 	co.call.script = nil
+	co.endWrite()
 	co.mu.Unlock()
 
 	co.Service.Stats.count(outcome, took)

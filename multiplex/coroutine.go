@@ -41,6 +41,9 @@ type Coroutine struct {
 	mu   sync.Mutex
 	pin  string
 	call call
+
+	writing    bool    // the current call may change something upstream
+	writingFor *Script // nil if the client is tied to none
 }
 
 func newCoroutine(service *Service, client *socket.Conn, peer socket.Peer) *Coroutine {

@@ -1,7 +1,6 @@
 package multiplex
 
 import (
-	"errors"
 	"fmt"
 )
 
@@ -17,17 +16,7 @@ type waiter[K comparable, C Upstream] struct {
 	lease    *Lease[K, C]
 	err      error
 	answered chan struct{} // of capacity 1, like killed
-	killed   chan error
-}
-
-// Interrupt ends the wait, unless the client has merely left: its call is still delivered.
-func (w *waiter[K, C]) Interrupt(cause error) {
-	if !errors.Is(cause, ErrClientLeft) {
-		select {
-		case w.killed <- cause:
-		default:
-		}
-	}
+	killed   killSignal
 }
 
 func (w *waiter[K, C]) answer(lease *Lease[K, C], err error) {
@@ -87,7 +76,7 @@ func (p *Pool[K, C]) wait(co *Coroutine, s *shelf[K, C], fit Fit[C]) (*Lease[K, 
 	stats.Waiting.Add(1)
 	var previous Interrupter
 	if co != nil {
-		previous = co.queue(w)
+		previous = co.queue(w.killed)
 	}
 	select {
 	case <-w.answered:
@@ -115,7 +104,7 @@ func (p *Pool[K, C]) newWaiter() *waiter[K, C] {
 		p.spare = p.spare[:last]
 		return w
 	}
-	return &waiter[K, C]{answered: make(chan struct{}, 1), killed: make(chan error, 1)}
+	return &waiter[K, C]{answered: make(chan struct{}, 1), killed: make(killSignal, 1)}
 }
 
 // recycle returns a waiter's answer, and keeps the waiter for the next wait.

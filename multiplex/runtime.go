@@ -24,6 +24,7 @@ type Runtime struct {
 	slowCall  atomic.Int64
 	listeners atomic.Pointer[[]net.Addr]
 	observers observers
+	overlap   overlapState
 	stop      chan struct{}
 
 	mu         sync.Mutex

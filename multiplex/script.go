@@ -20,6 +20,7 @@ type Script struct {
 	scripts *Scripts
 	worker  *worker
 	ended   atomic.Bool
+	page    page
 }
 
 // String names the script for logs and lists, without its query.
@@ -43,6 +44,7 @@ func (s *Script) End() {
 	delete(s.scripts.tokens, s.Token)
 	s.scripts.mu.Unlock()
 	s.scripts.drop(s.worker)
+	s.page.end()
 	s.scripts.observers.scriptEnded(s)
 }
 

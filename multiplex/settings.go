@@ -30,6 +30,8 @@ type Settings struct {
 	IdleTimeout    time.Duration `toml:"idle_timeout"`
 	MaxLifetime    time.Duration `toml:"max_lifetime"`
 
+	OverlapWindow time.Duration `toml:"overlap_window"`
+
 	CAFile   Path `toml:"ca_file"`
 	CertFile Path `toml:"cert_file"`
 	KeyFile  Path `toml:"key_file"`
@@ -45,6 +47,7 @@ func DefaultSettings() Settings {
 		ConnectTimeout: 10 * time.Second,
 		IdleTimeout:    time.Minute,
 		MaxLifetime:    30 * time.Minute,
+		OverlapWindow:  200 * time.Millisecond,
 	}
 }
 

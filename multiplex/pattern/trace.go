@@ -1,0 +1,118 @@
+package pattern
+
+import (
+	"bytes"
+	"net/url"
+	"path"
+	"slices"
+)
+
+// maxSteps bounds a trace. What a script does past it is neither learned nor predicted.
+const maxSteps = 512
+
+// A trace is learned in four views at once, from the most particular to the most
+// general: under its URL's strict or loose shape, by its calls' strict or loose
+// shapes. The strict ones tell pages and keys apart; the loose ones carry over to
+// a slug that was never seen.
+const views = 4
+
+// Trace is one run of a page: its URL as the first step, the calls made so far,
+// and then the calls that are predicted to follow.
+type Trace struct {
+	steps []*Step
+	made  int // how many of steps have happened
+}
+
+// NewTrace starts the trace of a request for address, a URL with or without its scheme and host.
+func NewTrace(address string) *Trace {
+	parsed, err := url.Parse(address[:min(len(address), maxText/4)])
+	if err != nil {
+		parsed = &url.URL{}
+	}
+	call := Call{Scope: Hash(parsed.Host), Text: []byte(parsed.RequestURI())}
+	call.AddTarget(0, len(call.Text))
+	root := newRead(call)
+	root.answered, root.Label = true, func() string { return pageName(root) }
+
+	// The values of the query say which item is meant more often than which page.
+	query := bytes.IndexByte(root.Text, '?')
+	inPath := slices.DeleteFunc(slices.Clone(root.Args), func(arg Arg) bool { return query >= 0 && arg.Start > query })
+	pathEnd := len(root.Text)
+	if query >= 0 {
+		pathEnd = query
+	}
+	strictPath, _ := shapes(0, root.Text[:pathEnd], inPath)
+	for view := range root.places {
+		page := root.loose
+		if view < views/2 {
+			page = mix(page, strictPath)
+		}
+		root.places[view] = mix(page, uint64(view))
+	}
+	return &Trace{steps: []*Step{root}, made: 1}
+}
+
+// pageName shows a URL without anyone's data: all words are masked but the name of a PHP file.
+func pageName(root *Step) string {
+	address, _, _ := bytes.Cut(root.Text, []byte("?"))
+	folder, file := path.Split(string(address))
+	if path.Ext(file) != ".php" {
+		folder, file = folder+file, ""
+	}
+	var name []byte
+	at := 0
+	for start, end := range words([]byte(folder)) {
+		name, at = append(append(name, folder[at:start]...), '*'), end
+	}
+	return string(name) + folder[at:] + file
+}
+
+// Full reports whether the trace takes no more steps.
+func (t *Trace) Full() bool { return t.made >= maxSteps }
+
+// Predicted returns the steps that are expected to follow, in order.
+func (t *Trace) Predicted() []*Step { return t.steps[t.made:] }
+
+// Forget drops all predictions.
+func (t *Trace) Forget() { t.steps = slices.Delete(t.steps, t.made, len(t.steps)) }
+
+// Add records a call that has been made. fulfils is the predicted step that it turned out to be, or nil.
+func (t *Trace) Add(step, fulfils *Step) {
+	if i := slices.Index(t.Predicted(), fulfils); i >= 0 {
+		t.steps = slices.Delete(t.steps, t.made+i, t.made+i+1)
+	}
+	if !t.Full() {
+		t.steps = slices.Insert(t.steps, t.made, step)
+		t.made++
+		t.place(t.made - 1)
+	}
+}
+
+// Finish marks a read's reply as complete. One that could not have been served
+// early, such as an error, turns its step into a barrier.
+func (t *Trace) Finish(step *Step, servable bool) {
+	step.answered = true
+	if i := slices.Index(t.steps, step); i > 0 && !servable {
+		step.read, step.strict, step.loose = false, step.Scope, step.Scope
+		t.place(i)
+	}
+}
+
+// place gives the steps from index on their keys, each of which stands for all calls up to it.
+func (t *Trace) place(index int) {
+	for i, step := range t.steps[index:] {
+		previous := t.steps[index+i-1]
+		for view := range step.places {
+			shape := step.strict
+			if view%2 == 1 {
+				shape = step.loose
+			}
+			step.places[view] = mix(previous.places[view], shape)
+		}
+	}
+}
+
+// repeats reports whether the trace already holds this very call, which may then be a poll.
+func (t *Trace) repeats(step *Step) bool {
+	return slices.ContainsFunc(t.steps, func(other *Step) bool { return other.exact == step.exact })
+}

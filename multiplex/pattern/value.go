@@ -1,0 +1,98 @@
+package pattern
+
+import (
+	"bytes"
+	"iter"
+	"regexp"
+)
+
+func isDigit(b byte) bool { return '0' <= b && b <= '9' }
+
+func isLetter(b byte) bool { return 'a' <= b|0x20 && b|0x20 <= 'z' }
+
+func isWordByte(b byte) bool { return isDigit(b) || isLetter(b) || b == '_' || b == '-' }
+
+func consistsOf(value []byte, class func(byte) bool) bool {
+	for _, b := range value {
+		if !class(b) {
+			return false
+		}
+	}
+	return len(value) > 0
+}
+
+func isInteger(value []byte) bool { return consistsOf(value, isDigit) }
+
+func isWord(value []byte) bool { return consistsOf(value, isWordByte) }
+
+// isList reports whether value is one integer, or several with "," or ", " between them.
+func isList(value []byte) bool {
+	for item := range bytes.SplitSeq(value, []byte(",")) {
+		if !isInteger(bytes.TrimPrefix(item, []byte(" "))) {
+			return false
+		}
+	}
+	return value[0] != ' '
+}
+
+// accepts is the one rule for what may be written into another place than it came from.
+func (k Kind) accepts(value []byte) bool {
+	return k == Private || isList(value) || k == Text && isWord(value)
+}
+
+// words yields the start and end of each word in text.
+func words(text []byte) iter.Seq2[int, int] {
+	return func(yield func(int, int) bool) {
+		for start := 0; start < len(text); start++ {
+			end := start
+			for end < len(text) && isWordByte(text[end]) {
+				end++
+			}
+			if end > start && !yield(start, end) {
+				return
+			}
+			start = end
+		}
+	}
+}
+
+var (
+	credentialWord = regexp.MustCompile(`(?i)token|secret|passw|pwd|sess(ion|id|[^a-z]|$)|signature|credential|bearer|jwt|nonce|cookie|(api|access|auth|private).?key|auth([^o]|oriz|$)`)
+	credentialName = regexp.MustCompile(`(?i)(^|[^a-z])(key|sig|sid|pass|code|hash|mac|hmac|otp|pin|ticket|tok|appid)$|[a-z](?-i:Key)$`)
+)
+
+func credentialParameter(name []byte) bool {
+	return len(name) > 2 && (credentialWord.Match(name) || credentialName.Match(name))
+}
+
+// looksRandom reports whether value holds a long run that keeps changing
+// between digits, small letters and capitals, as tokens and hashes do.
+func looksRandom(value []byte) bool {
+	class := func(b byte) byte { return b >> 5 } // digits, capitals and small letters differ here
+	run, changes := 0, 0
+	for i, b := range value {
+		switch {
+		case b == ' ' || b == '_' || b == ':':
+			run, changes = 0, 0
+		case run > 0 && class(b) != class(value[i-1]) && b != '-' && value[i-1] != '-':
+			changes++
+			fallthrough
+		default:
+			run++
+		}
+		if run >= 12 && changes >= 4 {
+			return true
+		}
+	}
+	return false
+}
+
+// namingReach is how far before an argument its name is looked for.
+const namingReach = 24
+
+// mayBeCredential reports whether an argument's value must not be remembered
+// for other scripts, going by its looks and by the words just before it.
+func mayBeCredential(text []byte, arg Arg) bool {
+	return arg.Kind == Private || arg.Kind == Text &&
+		(looksRandom(text[arg.Start:arg.End]) || credentialWord.Match(text[max(arg.Start-namingReach, 0):arg.End]))
+}
