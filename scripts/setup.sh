@@ -64,4 +64,6 @@ if have apt-get && have dpkg-query; then debian; else other_system; fi
 if [[ $target == test ]] && have micromamba; then
 	conda_install mysql mysqld mysql-server=8.4 mysql-client=8.4
 	conda_install valkey valkey-server valkey-server
+	conda_install php7.4 php php=7.4
+	conda_install php7.3 php php=7.3
 fi

@@ -109,3 +109,6 @@ func (f *FPM) Get(uri string) (string, error) {
 	}
 	return page.Body, err
 }
+
+// OldPHP returns the path of the command-line interpreter of PHP "7.4" or "7.3". It has neither curl nor MySQL.
+func OldPHP(version string) (string, error) { return findConda("php"+version, "php") }

@@ -61,19 +61,19 @@ final class Hook
         string $streamsProxy,
         string $streamsTrustFile
     ): void {
+        if ($curlProxy !== '' && self::hookCurl($curlProxy) && $intercepted !== '') {
+            self::awaitWordPress($intercepted, $trustFile);
+        }
         if ($streamsProxy !== '') {
             include __DIR__ . '/Streams.php';
             Streams::hook($token, $streamsProxy, $streamsTrustFile);
-        }
-        if ($curlProxy !== '' && self::hookCurl($curlProxy) && $intercepted !== '') {
-            self::awaitWordPress($intercepted, $trustFile);
         }
     }
 
     private static function hookCurl(string $proxy): bool
     {
         // Threads share one environment. Without getenv, a proxy of the site's cannot be seen.
-        if ((PHP_ZTS && PHP_SAPI !== 'cli') || !function_exists('getenv')) {
+        if ((PHP_ZTS && PHP_SAPI !== 'cli') || !function_exists('getenv') || !function_exists('putenv')) {
             return false;
         }
         $own = self::env('ALL_PROXY');

@@ -22,6 +22,12 @@ final class Streams
 
     public static function hook(string $token, string $proxy, string $trustFile): void
     {
+        // These run inside the script's calls, where a disabled one would be fatal.
+        foreach (['stream_context_get_options', 'stream_context_set_option', 'debug_backtrace'] as $needed) {
+            if (!function_exists($needed)) {
+                return;
+            }
+        }
         $hook = new self();
         $hook->context = stream_context_get_default();
         $hook->token = $token;

@@ -29,7 +29,7 @@ final class WordPress
     {
         $host = trim((string) parse_url($url, PHP_URL_HOST), '[].');
         foreach ($patterns as $pattern) {
-            if (fnmatch($pattern, $host, FNM_CASEFOLD)) {
+            if (preg_match('/^' . str_replace('\*', '.*', preg_quote(trim($pattern, '[].'), '/')) . '$/i', $host)) {
                 return true;
             }
         }

@@ -42,7 +42,7 @@ if (!function_exists('Hookproxy\sitePrepend')) {
      */
     function userIniPrepend()
     {
-        $name = ini_get('user_ini.filename');
+        $name = function_exists('ini_get') ? ini_get('user_ini.filename') : '.user.ini';
         if (!$name || !isset($_SERVER['SCRIPT_FILENAME'], $_SERVER['DOCUMENT_ROOT'])) {
             return null;
         }
@@ -61,15 +61,19 @@ if (!function_exists('Hookproxy\sitePrepend')) {
         return null;
     }
 
-    // Unlike "@", a handler leaves error_get_last() as the script would have found it.
-    set_error_handler(function () {
-        return true;
-    });
-    if (PHP_VERSION_ID >= 70400 && (include __DIR__ . '/Hook.php')) {
-        Hook::start();
+    // Unlike "@" alone, a handler leaves error_get_last() as the script would have found it.
+    if (function_exists('set_error_handler')) {
+        set_error_handler(function () {
+            return true;
+        });
     }
-    sitePrepend();
-    restore_error_handler();
+    if (PHP_VERSION_ID >= 70400 && (@include __DIR__ . '/Hook.php')) {
+        @Hook::start();
+    }
+    @sitePrepend();
+    if (function_exists('set_error_handler')) {
+        restore_error_handler();
+    }
 
     if (sitePrepend() !== '') {
         require sitePrepend();
