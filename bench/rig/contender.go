@@ -34,8 +34,6 @@ type Contender struct {
 	Away *testbed.Away
 	// PoolLines go into the pool file of the FPM that serves the contender's pages.
 	PoolLines string
-	// Clients, if not zero, replaces the number of a Load's clients.
-	Clients int
 }
 
 // Named returns a copy of the contender under another name.
@@ -55,7 +53,7 @@ type Upstream struct {
 	Distance time.Duration
 	// TCP makes contenders listen on a port. Otherwise they listen on a unix socket.
 	TCP bool
-	// CA signed the certificate of an HTTPS server. It is nil for plain HTTP.
+	// CA signed the certificate of a server that is reached by TLS. It is nil for any other.
 	CA *testbed.CA
 }
 

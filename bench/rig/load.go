@@ -10,7 +10,7 @@ import (
 
 // Load is a set of clients that each repeat one action as fast as they can.
 type Load struct {
-	// Clients is 1 if zero. A contender's own Clients wins over it.
+	// Clients is 1 if zero.
 	Clients int
 	// Connect makes client n, and returns its action. An action checks its answers.
 	Connect func(c *Contender, n int) (action func())
@@ -35,7 +35,7 @@ func (r *Run) Drive(load Load, contenders ...*Contender) *Samples {
 // Connect makes a load's clients, a few at a time, and returns their actions.
 func (r *Run) Connect(c *Contender, load Load) []func() {
 	const atOnce = 8
-	actions := make([]func(), cmp.Or(c.Clients, load.Clients, 1))
+	actions := make([]func(), cmp.Or(load.Clients, 1))
 	r.Together(atOnce, func(first int) {
 		for n := first; n < len(actions); n += atOnce {
 			actions[n] = load.Connect(c, n)

@@ -15,8 +15,8 @@ type Page struct {
 	Next func() (uri, want string)
 }
 
-// learningRuns is how often overlap may need to see a page.
-const learningRuns = 3
+// LearningRuns is how often overlap may need to see a page.
+const LearningRuns = 3
 
 // Serve starts a pool for the page and one contender, and returns an action that requests the page and checks it.
 func (r *Run) Serve(page Page, c *Contender) (request func()) {
@@ -43,7 +43,7 @@ func (r *Run) Requests(contenders []*Contender, serve func(*Contender) (request 
 	requests := map[*Contender]func(){}
 	for _, c := range present(contenders) {
 		requests[c] = serve(c)
-		for range learningRuns - 1 { // Turns adds one more
+		for range LearningRuns - 1 { // Turns adds one more
 			requests[c]()
 		}
 	}

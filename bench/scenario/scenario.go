@@ -36,9 +36,11 @@ func pool(r *rig.Run, env ...string) testbed.FPMOptions {
 		r.Check(err)
 		files[entry.Name()] = string(content)
 	}
-	// As in production, the opcode cache does not look at a file again.
-	return testbed.FPMOptions{Files: files, Env: env, INI: map[string]string{"opcache.validate_timestamps": "0"}}
+	return testbed.FPMOptions{Files: files, Env: env, INI: production()}
 }
+
+// production returns PHP settings under which the opcode cache does not look at a file again.
+func production() map[string]string { return map[string]string{"opcache.validate_timestamps": "0"} }
 
 // fixed is a Page's Next for a page that is always the same.
 func fixed(uri, want string) func() (string, string) {

@@ -175,11 +175,18 @@ func (m *MySQL) Connections(user string) (int, error) {
 	return count, err
 }
 
-// OpenMySQL returns a Go client of a server or a proxy, with multi-statements allowed. It is closed with the bed.
-func (b *Bed) OpenMySQL(addr, user, password, schema string) (*sql.DB, error) {
+// MySQLConfig returns the Go driver's settings for a login.
+func MySQLConfig(addr, user, password, schema string) *mysql.Config {
 	config := mysql.NewConfig()
 	config.Net, config.Addr = network(addr)
-	config.User, config.Passwd, config.DBName, config.MultiStatements = user, password, schema, true
+	config.User, config.Passwd, config.DBName = user, password, schema
+	return config
+}
+
+// OpenMySQL returns a Go client of a server or a proxy, with multi-statements allowed. It is closed with the bed.
+func (b *Bed) OpenMySQL(addr, user, password, schema string) (*sql.DB, error) {
+	config := MySQLConfig(addr, user, password, schema)
+	config.MultiStatements = true
 	connector, err := mysql.NewConnector(config)
 	if err != nil {
 		return nil, err
