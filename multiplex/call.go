@@ -46,6 +46,7 @@ type call struct {
 	text        []byte
 	fingerprint uint64
 	script      *Script
+	scripted    bool // it had a script; unlike script, this outlasts the call
 	ended       instant
 	queued      bool          // waiting for a connection
 	waited      time.Duration // for connections, in all
@@ -58,6 +59,7 @@ type call struct {
 // hook's Describe can render, and is copied. It must hold no password.
 func (co *Coroutine) Begin(text []byte) {
 	next := call{script: co.Script()}
+	next.scripted = next.script != nil
 	if co.Service.Runtime.observers.any() {
 		next.fingerprint = maphash.Bytes(fingerprintSeed, text)
 	}

@@ -1,6 +1,7 @@
 package multiplex
 
 import (
+	"container/list"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -38,6 +39,9 @@ type Coroutine struct {
 	tied   atomic.Pointer[Script]
 	began  atomic.Int64 // the instant at which the current call began; 0 between calls
 
+	sibling    *list.Element // in the worker's clients
+	reconnects atomic.Bool   // Leaving has been asked
+
 	mu   sync.Mutex
 	pin  string
 	call call
@@ -49,7 +53,7 @@ type Coroutine struct {
 func newCoroutine(service *Service, client *socket.Conn, peer socket.Peer) *Coroutine {
 	co := &Coroutine{Service: service, Client: client, Peer: peer, born: now()}
 	co.ctx, co.cancel = context.WithCancel(context.Background())
-	co.worker = service.Runtime.Scripts.hold(peer.PID)
+	service.Runtime.Scripts.join(co)
 	service.Runtime.register(co)
 	return co
 }
@@ -59,7 +63,7 @@ func (co *Coroutine) finish() {
 	co.Pin("")
 	co.cancel()
 	co.Service.Runtime.unregister(co)
-	co.Service.Runtime.Scripts.drop(co.worker)
+	co.Service.Runtime.Scripts.leave(co)
 }
 
 // Context ends with the coroutine, or when it is disconnected. A client that

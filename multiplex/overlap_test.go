@@ -116,7 +116,7 @@ func TestWhichEarlyAnswersAreServed(t *testing.T) {
 			if got := s.run(c.method, strings.ReplaceAll(c.want, "*", "")); got != c.want {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
-			stats := &s.service.Stats
+			stats := s.service.Stats
 			sent, claimed, wasted := stats.SentEarly.Load(), stats.Claimed.Load(), stats.Wasted.Load()
 			if held := s.service.Runtime.overlap.heldBytes.Load(); held != 0 || sent != int64(len(s.sent)) || sent != claimed+wasted {
 				t.Errorf("%d bytes held; sent %d, claimed %d, wasted %d", held, sent, claimed, wasted)

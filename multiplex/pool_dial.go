@@ -96,7 +96,7 @@ func (p *Pool[K, C]) dial(replaced *Lease[K, C], dial func(context.Context) (C, 
 	if replaced != nil {
 		p.closeNow(replaced.Conn)
 	}
-	stats := &p.service.Stats
+	stats := p.service.Stats
 	stats.Dials.Add(1)
 	defer func() {
 		if err == nil {

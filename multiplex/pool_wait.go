@@ -72,7 +72,7 @@ func (p *Pool[K, C]) wait(co *Coroutine, s *shelf[K, C], fit Fit[C]) (*Lease[K, 
 	p.startDials(s)
 	p.mu.Unlock()
 
-	stats := &p.service.Stats
+	stats := p.service.Stats
 	stats.Waiting.Add(1)
 	var previous Interrupter
 	if co != nil {

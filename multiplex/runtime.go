@@ -29,12 +29,13 @@ type Runtime struct {
 
 	mu         sync.Mutex
 	lastID     uint64
-	coroutines []*Coroutine // each knows its index
+	coroutines []*Coroutine      // each knows its index
+	stats      map[string]*Stats // by protocol and name of service
 }
 
 // NewRuntime starts a runtime. stateDir must exist.
 func NewRuntime(log *zap.Logger, stateDir string) *Runtime {
-	r := &Runtime{Log: log, StateDir: stateDir, stop: make(chan struct{})}
+	r := &Runtime{Log: log, StateDir: stateDir, stats: map[string]*Stats{}, stop: make(chan struct{})}
 	r.Scripts.observers = &r.observers
 	r.SetListeners(nil)
 	go r.sweep()
@@ -60,6 +61,15 @@ func (r *Runtime) Coroutines() []*Coroutine {
 	r.mu.Unlock()
 	slices.SortFunc(all, func(a, b *Coroutine) int { return cmp.Compare(a.ID, b.ID) })
 	return all
+}
+
+func (r *Runtime) statsOf(service string) *Stats {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.stats[service] == nil {
+		r.stats[service] = &Stats{}
+	}
+	return r.stats[service]
 }
 
 func (r *Runtime) register(co *Coroutine) {

@@ -1,6 +1,7 @@
 package multiplex
 
 import (
+	"container/list"
 	"crypto/rand"
 	"strings"
 	"sync"
@@ -51,7 +52,8 @@ func (s *Script) End() {
 // worker is a PHP process. It ties the clients that came from its pid to the script that it runs now.
 type worker struct {
 	pid     int
-	holders int // scripts and coroutines, under the Scripts' lock
+	holders int       // scripts and coroutines, under the Scripts' lock
+	clients list.List // of *Coroutine, under the same lock
 	script  atomic.Pointer[Script]
 }
 
@@ -80,6 +82,7 @@ func (s *Scripts) Start(pid int, method, url string) *Script {
 		if previous := script.worker.script.Swap(script); previous != nil {
 			previous.End()
 		}
+		s.dismiss(script.worker, (*Coroutine).retired)
 	}
 	return script
 }
@@ -89,6 +92,18 @@ func (s *Scripts) Running() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return len(s.tokens)
+}
+
+// RunningSince reports whether a script that began before t is still running.
+func (s *Scripts) RunningSince(t time.Time) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, script := range s.tokens {
+		if script.Began.Before(t) {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *Scripts) byToken(token []byte) *Script {
@@ -124,5 +139,23 @@ func (s *Scripts) drop(w *worker) {
 	defer s.mu.Unlock()
 	if w.holders--; w.holders == 0 {
 		delete(s.workers, w.pid)
+	}
+}
+
+// join ties a new client to its process, if that is known.
+func (s *Scripts) join(co *Coroutine) {
+	if co.worker = s.hold(co.Peer.PID); co.worker != nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		co.sibling = co.worker.clients.PushBack(co)
+	}
+}
+
+func (s *Scripts) leave(co *Coroutine) {
+	if co.worker != nil {
+		s.mu.Lock()
+		co.worker.clients.Remove(co.sibling)
+		s.mu.Unlock()
+		s.drop(co.worker)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -27,8 +28,9 @@ type Service struct {
 	Protocol string
 	Settings *Settings
 	Log      *zap.Logger
-	Stats    Stats
+	Stats    *Stats // shared with the services of the same name before and after a reload
 
+	retired atomic.Bool
 	hook    Hook
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -38,6 +40,7 @@ type Service struct {
 // Open builds the service of a validated table.
 func (r *Runtime) Open(protocol string, table Table) (*Service, error) {
 	s := &Service{Runtime: r, Protocol: protocol, Settings: table.Common()}
+	s.Stats = r.statsOf(protocol + " " + s.Name())
 	s.Log = r.Log.With(zap.String("hook", protocol), zap.String("listen", s.Name()))
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	var err error

@@ -25,7 +25,12 @@ type Config struct {
 	LogLevel  zapcore.Level  `toml:"log_level"`
 	LogFormat string         `toml:"log_format"`
 	SlowCall  time.Duration  `toml:"slow_call"`
-	PHP       php.Settings   `toml:"php"`
+
+	MetricsListen []socket.Address `toml:"metrics_listen"`
+	MetricsAllow  []socket.Network `toml:"metrics_allow"`
+	DrainTimeout  time.Duration    `toml:"drain_timeout"`
+	RetireTimeout time.Duration    `toml:"retire_timeout"`
+	PHP           php.Settings     `toml:"php"`
 
 	// Tables are the hooks' tables, in the file's order.
 	Tables []Table
@@ -49,11 +54,13 @@ func Load(path string, protocols []multiplex.Protocol) (*Config, error) {
 		return nil, err
 	}
 	config := &Config{
-		StateDir:  multiplex.Path(filepath.Join(f.folder, strings.TrimSuffix(filepath.Base(path), ".toml")+".state")),
-		LogFormat: "console",
-		SlowCall:  5 * time.Second,
-		PHP:       php.DefaultSettings(),
-		file:      f,
+		StateDir:      multiplex.Path(filepath.Join(f.folder, strings.TrimSuffix(filepath.Base(path), ".toml")+".state")),
+		LogFormat:     "console",
+		SlowCall:      5 * time.Second,
+		DrainTimeout:  30 * time.Second,
+		RetireTimeout: time.Hour,
+		PHP:           php.DefaultSettings(),
+		file:          f,
 	}
 	d := decoder{file: f, top: reflect.TypeFor[Config](), protocols: protocols}
 	for _, protocol := range protocols {
@@ -117,6 +124,15 @@ func (c *Config) validate() []error {
 		}
 		if err != nil {
 			mistakes = append(mistakes, table.Locate(err))
+		}
+	}
+	for _, address := range c.MetricsListen {
+		if table, twice := taken[address]; twice {
+			mistakes = append(mistakes, c.Locate(multiplex.BadSetting("metrics_listen",
+				"%q is already taken on line %d; give each listener its own address", address, c.file.line(table.key+".listen"))))
+		} else if !address.IsLocal() && len(c.MetricsAllow) == 0 {
+			mistakes = append(mistakes, c.Locate(multiplex.BadSetting("metrics_listen",
+				`%q can be reached from other hosts; listen on 127.0.0.1, or name their networks with metrics_allow = ["10.0.0.0/8"]`, address)))
 		}
 	}
 	return mistakes

@@ -23,6 +23,9 @@ const (
 
 // Server serves the script socket. It outlives reloads.
 type Server struct {
+	// BeforeStart, if set before the first Admit, is called with a worker's pid while its script waits to begin.
+	BeforeStart func(pid int)
+
 	scripts *multiplex.Scripts
 	log     *zap.Logger
 	setup   atomic.Pointer[Setup]
@@ -30,7 +33,7 @@ type Server struct {
 	advised atomic.Int64 // when, in Unix seconds
 }
 
-// NewServer returns a server that reports to scripts. It needs Use before Serve.
+// NewServer returns a server that reports to scripts. It needs Use before Admit.
 func NewServer(scripts *multiplex.Scripts, log *zap.Logger) *Server {
 	return &Server{scripts: scripts, log: log}
 }
@@ -38,10 +41,8 @@ func NewServer(scripts *multiplex.Scripts, log *zap.Logger) *Server {
 // Use applies an installed setup to the scripts that start from now on.
 func (s *Server) Use(setup *Setup) { s.setup.Store(setup) }
 
-// Serve accepts scripts until the listener is closed. Those that are running are followed to their end.
-func (s *Server) Serve(listener net.Listener) {
-	multiplex.Accept(listener, s.log, func(conn net.Conn) { go s.follow(socket.NewConn(conn)) })
-}
+// Admit follows the script that opened conn to its end. It does not block.
+func (s *Server) Admit(conn net.Conn) { go s.follow(socket.NewConn(conn)) }
 
 // follow registers a script before it answers, so that none of the script's calls can be tied to the
 // worker's previous one, and ends it when PHP closes the connection.
@@ -56,7 +57,11 @@ func (s *Server) follow(conn *socket.Conn) {
 	if !ok {
 		return
 	}
-	script := s.scripts.Start(conn.Peer().PID, h.method, h.url())
+	pid := conn.Peer().PID
+	if s.BeforeStart != nil {
+		s.BeforeStart(pid)
+	}
+	script := s.scripts.Start(pid, h.method, h.url())
 	defer script.End()
 
 	setup := s.setup.Load()

@@ -23,7 +23,7 @@ func greet(t *testing.T, text string) (*multiplex.Scripts, net.Conn, string) {
 	t.Cleanup(func() { _ = listener.Close() })
 	server := NewServer(&runtime.Scripts, runtime.Log)
 	server.Use(&Setup{})
-	go server.Serve(listener)
+	go multiplex.Accept(listener, runtime.Log, server.Admit)
 
 	conn, err := net.Dial("unix", listener.Addr().String())
 	must(t, err)

@@ -63,6 +63,16 @@ func (c *Conn) CloseRead() error {
 	return errors.ErrUnsupported
 }
 
+// HangUp shows the peer a closed connection at once, from any goroutine. What
+// the peer has already sent can still be read.
+func (c *Conn) HangUp() {
+	if c.raw == nil {
+		_ = c.Close()
+		return
+	}
+	_ = c.raw.Control(func(fd uintptr) { _ = syscall.Shutdown(int(fd), syscall.SHUT_RDWR) })
+}
+
 // PeerLeft reports whether the peer has closed its sending side, even behind
 // bytes that are still unread. It does not block or consume anything.
 func (c *Conn) PeerLeft() bool {

@@ -1,0 +1,60 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hookproxy/hookproxy/internal/admin"
+)
+
+// olderPatience is well below the time for which the prepend waits for its answer.
+const olderPatience = 100 * time.Millisecond
+
+// olderProcesses are those that have been upgraded and still serve their last clients.
+type olderProcesses struct {
+	mu      sync.Mutex
+	clients []*admin.Client
+}
+
+func findOlder(stateDir string) *olderProcesses {
+	var o olderProcesses
+	for _, pid := range admin.OldPIDs(stateDir) {
+		o.clients = append(o.clients, admin.NewClient(admin.OldSocketPath(stateDir, pid)))
+	}
+	return &o
+}
+
+// scriptStarts lets each close the worker's persistent connections before the script can pick them up.
+func (o *olderProcesses) scriptStarts(pid int) {
+	o.tell(func(ctx context.Context, old *admin.Client) error { return old.ScriptStarts(ctx, pid) })
+}
+
+// stop passes a stop on, and waits for them all.
+func (o *olderProcesses) stop(ctx context.Context) {
+	await(ctx, func() bool {
+		return o.tell(func(ctx context.Context, old *admin.Client) error { return old.Stop(ctx) }) == 0
+	})
+}
+
+// tell sends a message to each, forgets those that have ended, and returns how many it knew.
+func (o *olderProcesses) tell(send func(context.Context, *admin.Client) error) int {
+	o.mu.Lock()
+	clients := slices.Clone(o.clients)
+	o.mu.Unlock()
+	if len(clients) == 0 {
+		return 0
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), olderPatience)
+	defer cancel()
+	for _, old := range clients {
+		if errors.Is(send(ctx, old), admin.ErrNotRunning) {
+			o.mu.Lock()
+			o.clients = slices.DeleteFunc(o.clients, func(other *admin.Client) bool { return other == old })
+			o.mu.Unlock()
+		}
+	}
+	return len(clients)
+}
