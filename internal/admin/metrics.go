@@ -6,7 +6,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 )
 
-func (s *Server) collect(out chan<- prometheus.Metric) {
+type collector struct{ *Server }
+
+// Describe declares nothing, since tables come and go with reloads.
+func (collector) Describe(chan<- *prometheus.Desc) {}
+
+func (s collector) Collect(out chan<- prometheus.Metric) {
 	// A name that ends in _total is a counter, and any other a gauge.
 	emit := func(name, help string, value float64, labels prometheus.Labels) {
 		kind := prometheus.GaugeValue

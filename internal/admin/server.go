@@ -36,9 +36,10 @@ type Server struct {
 	operators, monitors *feed
 }
 
-// NewServer returns a server that is ready for connections once it has had SetServices.
+// NewServer returns a server that has no services yet.
 func NewServer(runtime *multiplex.Runtime, version string, process Process) *Server {
 	s := &Server{runtime: runtime, version: version, started: time.Now()}
+	s.SetServices(nil)
 	monitor := s.monitorHandler()
 	s.monitors = newFeed(&http.Server{Handler: monitor, ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, MaxHeaderBytes: 16 << 10}, maxMonitors, runtime.Log)
 
