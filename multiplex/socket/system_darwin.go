@@ -34,3 +34,7 @@ func credentials(fd uintptr) (pid, uid int, err error) {
 	pid, err = unix.GetsockoptInt(int(fd), unix.SOL_LOCAL, unix.LOCAL_PEERPID)
 	return pid, int(cred.Uid), err
 }
+
+func unacknowledged(fd uintptr) (int, error) {
+	return unix.GetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_NWRITE)
+}

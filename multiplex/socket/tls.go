@@ -3,6 +3,8 @@ package socket
 import (
 	"context"
 	"crypto/tls"
+	"errors"
+	"io"
 	"net"
 )
 
@@ -13,6 +15,7 @@ type secureLayer struct {
 	tls        *tls.Conn
 	polled     bool    // the handshake is over
 	fd         uintptr // valid during receive
+	cut bool // the socket ended, which after a close_notify nobody reads
 }
 
 // StartTLSClient runs a client's handshake on c, and carries all further bytes in TLS.
@@ -70,7 +73,9 @@ func (s *secureLayer) receive(fd uintptr, p []byte) (int, error) {
 // Read feeds crypto/tls.
 func (s *secureLayer) Read(p []byte) (int, error) {
 	if s.polled && len(s.Buffered()) == 0 {
-		return s.Conn.receive(s.fd, p)
+		n, err := s.Conn.receive(s.fd, p)
+		s.cut = errors.Is(err, io.EOF)
+		return n, err
 	}
 	defer s.Rest()
 	return s.Conn.Read(p)

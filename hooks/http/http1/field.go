@@ -18,7 +18,10 @@ const (
 	ContentLength
 	Expect
 	HookproxyClaim
+	HookproxyOrigin
+	HookproxyScript
 	HookproxyStart
+	HookproxyWait
 	Host
 	KeepAlive
 	ProxyAuthorization
@@ -26,7 +29,6 @@ const (
 	TE
 	TransferEncoding
 	Upgrade
-	WWWAuthenticate
 	// Nominated is a field that Connection names, and so meant for one hop.
 	Nominated
 )
@@ -37,7 +39,10 @@ var names = [...]string{
 	ContentLength:      "content-length",
 	Expect:             "expect",
 	HookproxyClaim:     "hookproxy-claim",
+	HookproxyOrigin: "hookproxy-origin",
+	HookproxyScript: "hookproxy-script",
 	HookproxyStart:     "hookproxy-start",
+	HookproxyWait: "hookproxy-wait",
 	Host:               "host",
 	KeepAlive:          "keep-alive",
 	ProxyAuthorization: "proxy-authorization",
@@ -45,7 +50,6 @@ var names = [...]string{
 	TE:                 "te",
 	TransferEncoding:   "transfer-encoding",
 	Upgrade:            "upgrade",
-	WWWAuthenticate:    "www-authenticate",
 }
 
 // maxNominated bounds the work that one Connection field can cause.
@@ -59,14 +63,10 @@ type Field struct {
 	Kind  Kind
 }
 
-// Says reports whether the value is word, or opens with word and a space or a
-// comma, in any case. word is lower case.
+// Says reports whether the value's first word is word, in any case. word is lower case.
 func (f *Field) Says(word string) bool {
-	v := f.Value
-	if i := bytes.IndexAny(v, " ,"); i >= 0 {
-		v = v[:i]
-	}
-	return equalFold(v, word)
+	first, _, _ := bytes.Cut(f.Value, []byte{' '})
+	return equalFold(first, word)
 }
 
 // parseFields reports whether every line is a well-formed field. One that is
@@ -101,13 +101,13 @@ func kindOf(name []byte) Kind {
 // They cannot nominate a field of a known kind, such as Content-Length, whose
 // removal would change how the next hop frames the message.
 func (h *Head) readConnection() {
-	keepAlive, nominated := false, 0
+	nominated := 0
 	for option := range h.elements(Connection) {
 		switch {
 		case equalFold(option, "close"):
 			h.Close = true
 		case equalFold(option, "keep-alive"):
-			keepAlive = true
+			h.KeepAlive = true
 		case equalFold(option, "upgrade"):
 			h.Upgrade = h.Has(Upgrade)
 		case nominated < maxNominated:
@@ -119,7 +119,7 @@ func (h *Head) readConnection() {
 			}
 		}
 	}
-	h.Close = h.Close || h.Legacy && !keepAlive
+	h.Close = h.Close || h.Legacy && !h.KeepAlive
 }
 
 // KeepAliveSeconds returns how long a reply says that its connection may

@@ -35,6 +35,8 @@ type Head struct {
 
 	// Close says that the connection carries no message after this one.
 	Close bool
+	// KeepAlive says that Connection holds that word, as HTTP/1.0 needs it to.
+	KeepAlive bool
 	// Upgrade says that a request offers to switch protocols.
 	Upgrade bool
 

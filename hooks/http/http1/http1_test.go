@@ -157,9 +157,13 @@ func FuzzRequest(f *testing.F) {
 	f.Add([]byte(chunkedPost+"2\r\nhe\r\n0\r\nA: b\r\n\r\nrest"), uint8(0))
 	f.Fuzz(func(t *testing.T, p []byte, step uint8) {
 		Sniff(p)
+		could := CouldBeRequest(p)
 		h, content, size, err := readRequest(p, int(step)+1)
 		if err != nil {
 			return
+		}
+		if !could && len(h.Method) < 1024 {
+			t.Fatal("a request was taken for another protocol")
 		}
 		SplitTarget(h.Target)
 		r := bufio.NewReader(bytes.NewReader(p))

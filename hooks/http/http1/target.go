@@ -31,3 +31,20 @@ func Sniff(p []byte) (request, sure bool) {
 	version := rest[bytes.LastIndexByte(rest, ' ')+1:]
 	return whole && spaced && new(Head).setVersion(version), whole
 }
+
+// CouldBeRequest reports whether p, a part of a head, opens as a request does.
+// Another protocol is thus refused without a wait for an end that never comes.
+func CouldBeRequest(p []byte) bool {
+	const examined = 1024 // keeps the cost of each attempt constant
+	p = p[:min(len(p), examined)]
+	line, _ := cutLine(p)
+	method, _, version := splitLine(line)
+	return len(p) == 0 || isToken(method) && (len(line) == len(p) || new(Head).setVersion(version))
+}
+
+// CouldBeReply is CouldBeRequest for a reply.
+func CouldBeReply(p []byte) bool {
+	const opening = "HTTP/1."
+	n := min(len(p), len(opening))
+	return string(p[:n]) == opening[:n]
+}

@@ -77,16 +77,20 @@ func ParseGreeting(p []byte) (method Method, size int, err error) {
 	return NoneAccepted, size, nil
 }
 
-// ParseLogin returns the user name of a login. Its password means nothing here.
-func ParseLogin(p []byte) (user string, size int, err error) {
+// Login is what a client that uses the Password method says of itself.
+type Login struct{ User, Password string }
+
+// ParseLogin reads a login.
+func ParseLogin(p []byte) (login Login, size int, err error) {
 	if len(p) > 0 && p[0] != loginVersion {
-		return "", 0, ErrMalformed
+		return login, 0, ErrMalformed
 	}
-	name, size := counted(p, 1)
-	if size > 0 {
-		_, size = counted(p, size)
+	user, size := counted(p, 1)
+	if size == 0 {
+		return login, 0, nil
 	}
-	return string(name), size, nil
+	password, size := counted(p, size)
+	return Login{string(user), string(password)}, size, nil
 }
 
 // ParseRequest returns the target of a CONNECT request.

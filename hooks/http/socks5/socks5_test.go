@@ -48,7 +48,7 @@ func TestAClientThatHasAUserNameIsAskedForIt(t *testing.T) {
 			t.Errorf("%q: method %d, size %d, error %v", greeting, got, size, err)
 		}
 	}
-	if user, size, err := ParseLogin([]byte("\x01\x03tok\x01x")); user != "tok" || size != 7 || err != nil {
+	if user, size, err := ParseLogin([]byte("\x01\x03tok\x01x")); user != (Login{"tok", "x"}) || size != 7 || err != nil {
 		t.Errorf("user %q, size %d, error %v", user, size, err)
 	}
 }

@@ -1,0 +1,31 @@
+package http
+
+import "time"
+
+const (
+	maxFacts = 8192
+	// factLife is how long a server is assumed not to have changed.
+	factLife = 5 * time.Minute
+)
+
+// trait is something that a server was seen to do.
+type trait uint8
+
+const (
+	lacksHTTP2    trait = iota
+	cannotBeOpened      // its TLS must be left to the client
+	wasTunnelled        // and the log has said so
+)
+
+// fact is a trait of one server.
+type fact struct {
+	trait trait
+	of    target
+}
+
+func (h *hook) learn(t trait, of target) { h.facts.Set(fact{t, of}, time.Now()) }
+
+func (h *hook) knows(t trait, of target) bool {
+	seen, ok := h.facts.GetIfPresent(fact{t, of})
+	return ok && time.Since(seen) < factLife
+}
