@@ -168,6 +168,15 @@ func (l *Lease[K, C]) Release(reusable bool) {
 	p.offer(l)
 }
 
+// Share lends a borrowed connection to others too, once its Capacity has grown.
+func (l *Lease[K, C]) Share() {
+	l.pool.mu.Lock()
+	defer l.pool.mu.Unlock()
+	if !l.retired {
+		l.pool.offer(l)
+	}
+}
+
 // Retired reports whether the pool wants the connection back, to close it. A
 // borrower that holds a shared lease for long asks between calls.
 func (l *Lease[K, C]) Retired() bool {

@@ -51,12 +51,11 @@ type call struct {
 	kept     *lease // a connection that stays with the client
 	ending   ending
 	failure  error
-	sent     bool // the upstream may have the request
 	replying bool // bytes have come from the upstream
 	answered bool // the client has the final head
 	unframed bool // only a close shows the client where the body ends
 	hungUp   bool // the upstream has been shown that the client left
-	spoilt bool // the upstream connection must carry nothing more
+	spoilt   bool // the upstream connection must carry nothing more
 	timed    bool // the upstream connection has a deadline
 	interrupts
 }
@@ -98,7 +97,7 @@ func (c *call) run() {
 		if !errors.Is(c.failure, socket.ErrStale) || pinned || refusals == maxRefusals {
 			break
 		}
-		c.sent, c.replying, c.hungUp = false, false, false
+		c.replying, c.hungUp, c.spoilt, c.ending = false, false, false, stayOpen
 	}
 	if c.failure != nil {
 		c.fail()
@@ -110,9 +109,10 @@ func (c *call) exchange(l *lease) (err error) {
 	up, conn := l.Conn, l.Conn.conn
 	pinned, reusable := c.kept != nil || c.authenticates, false
 	var stream *stream
+	onePiece := maxHeld
 	if up.multiplexed.Load() != nil {
 		stream = c.hook.openStream(up, c.lowerCase)
-		conn = stream.conn
+		conn, onePiece = stream.conn, streamBuffer
 	}
 	c.kept = nil
 	c.watch(conn, 0)
@@ -122,7 +122,7 @@ func (c *call) exchange(l *lease) (err error) {
 		}
 		switch {
 		case stream != nil:
-			err = stream.finish(err, c.body.Done())
+			err = stream.finish(err, c.need.purpose == forCall)
 			l.Release(!errors.Is(err, errRefusedStream))
 		case err == nil && (c.ending == switched || pinned && reusable):
 			c.kept = l
@@ -136,7 +136,7 @@ func (c *call) exchange(l *lease) (err error) {
 	if stream == nil {
 		up.blank, up.used = false, true
 	}
-	if c.body.Done() && len(c.request) <= maxHeld {
+	if c.body.Done() && len(c.request) <= onePiece {
 		err = c.sendWhole(up, conn, aged)
 	} else {
 		err = c.sendInParts(up, conn, aged)
@@ -149,4 +149,3 @@ func (c *call) exchange(l *lease) (err error) {
 	up.rested = time.Now()
 	return nil
 }
-

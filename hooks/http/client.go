@@ -43,7 +43,7 @@ type client struct {
 	authority string // that target was parsed from, or the route's
 	http2     bool   // may be spoken upstream
 	lowerCase bool
-	timed bool // header_timeout is running
+	timed     bool // header_timeout is running
 	served    bool // a reply has been sent on this connection
 
 	pinned   *lease
@@ -165,4 +165,3 @@ func (cl *client) reject(cause error) {
 		cl.conn.Linger(lingerLimit)
 	}
 }
-

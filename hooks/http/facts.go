@@ -12,9 +12,9 @@ const (
 type trait uint8
 
 const (
-	lacksHTTP2    trait = iota
-	cannotBeOpened      // its TLS must be left to the client
-	wasTunnelled        // and the log has said so
+	lacksHTTP2     trait = iota
+	cannotBeOpened       // its TLS must be left to the client
+	wasTunnelled         // and the log has said so
 )
 
 // fact is a trait of one server.

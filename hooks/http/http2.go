@@ -23,6 +23,9 @@ import (
 	"github.com/hookproxy/hookproxy/multiplex/socket"
 )
 
+// streamBuffer is how much a stream takes in one write, whatever the server's flow control says.
+const streamBuffer = 4 << 10
+
 // errRefusedStream says that the server promises not to have processed a request (RFC 9113, section 8.7).
 var errRefusedStream = errors.New("the HTTP/2 upstream did not take the request")
 

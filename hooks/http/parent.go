@@ -95,7 +95,9 @@ func (h *hook) dialParent(ctx context.Context, to endpoint) (*upstream, error) {
 	stop := context.AfterFunc(ctx, func() { _ = dialed.Close() })
 	defer stop()
 	opener := goproxy.ProxyHttpServer{Tr: &http.Transport{
-		DialContext: func(context.Context, string, string) (net.Conn, error) { return byteWise{dialed.conn.Unbuffered()}, nil },
+		DialContext: func(context.Context, string, string) (net.Conn, error) {
+			return byteWise{dialed.conn.Unbuffered()}, nil
+		},
 	}}
 	_, err = opener.NewConnectDialToProxyWithHandler("http://"+h.parent.address.Target, func(connect *http.Request) {
 		connect.Header.Set("User-Agent", "hookproxy")

@@ -15,7 +15,6 @@ import (
 // sendWhole is the common case, which needs no second goroutine.
 func (c *call) sendWhole(up *upstream, conn *socket.Conn, aged bool) error {
 	c.write(up, conn)
-	c.sent = true
 	if !aged {
 		_ = conn.Flush() // a reply may have come all the same, and the read tells
 	}
@@ -41,8 +40,10 @@ func (c *call) sendInParts(up *upstream, conn *socket.Conn, aged bool) error {
 	if aged && !conn.Quiet() {
 		return socket.ErrStale
 	}
-	c.sent = true
-	c.upload.Store(uploading)
+	streamed := !c.body.Done()
+	if c.upload.Store(finishing); streamed {
+		c.upload.Store(uploading)
+	}
 	done := make(chan struct{})
 	c.hook.service.Go(func() {
 		defer close(done)
@@ -57,15 +58,15 @@ func (c *call) sendInParts(up *upstream, conn *socket.Conn, aged bool) error {
 	} else {
 		err = c.broke(conn, err)
 	}
-	if err == nil && c.spoilt {
-		err = c.sink.Flush()
-		if c.ending == closeDown && c.client != nil {
+	if err == nil && c.upload.Load() != uploaded {
+		if c.sink.Flush() != nil {
+			err = multiplex.ErrClientLeft
+		} else if c.ending == closeDown && streamed {
 			_ = c.client.CloseWrite()
 		}
 	}
-	if err != nil && c.upload.Load() != uploaded {
-		c.kill(err)
-		if c.client != nil {
+	if err != nil && c.upload.Swap(broken) != uploaded {
+		if _ = conn.Close(); streamed {
 			_ = c.client.SetReadDeadline(longAgo)
 		}
 	}
@@ -94,18 +95,21 @@ func (c *call) uploadBody(conn *socket.Conn) {
 		if limit == 0 {
 			return c.client.Fill()
 		}
-		_ = c.client.SetReadDeadline(time.Now().Add(limit))
+		if _ = c.client.SetReadDeadline(time.Now().Add(limit)); c.upload.Load() == broken {
+			return errStalled
+		}
 		err := c.client.Fill()
 		_ = c.client.SetReadDeadline(time.Time{})
 		_ = conn.SetWriteDeadline(time.Now().Add(limit))
 		return err
-	}, func() { c.upload.Store(finishing) })
+	}, func() { c.upload.CompareAndSwap(uploading, finishing) })
 	if err == nil {
 		err = conn.Flush()
 	}
 	switch {
 	case err == nil:
 		state = uploaded
+	case c.upload.Load() == broken: // the reply has failed first
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		c.kill(errStalled)
 	case conn.Failed(): // the upstream has closed, and its reply may say why

@@ -10,7 +10,7 @@ const crlf = "\r\n"
 
 // manner is what the handling of a call needs to know of its request.
 type manner struct {
-	headOnly bool // the method is HEAD
+	headOnly      bool // the method is HEAD
 	legacy        bool // HTTP/1.0
 	last          bool // the client closes afterwards
 	upgrade       bool

@@ -1,6 +1,7 @@
 package http
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -31,7 +32,7 @@ type upstream struct {
 
 	// These change only while one borrower has the connection to itself.
 	blank            bool
-	used bool // it has carried an HTTP/1 call
+	used             bool          // it has carried an HTTP/1 call
 	name             string        // as in target
 	wantsCertificate bool          // the server asked for a client's, and got none
 	rested           time.Time     // when it was dialed, or last released
@@ -113,79 +114,69 @@ func (n *need) Rate(u *upstream) int {
 func (c *call) borrow() (*lease, error) {
 	h := c.hook
 	c.need.name = c.target.name
-	for {
-		l := h.pool.TryBorrow(c.target.endpoint, &c.need)
-		if l == nil && c.need.http2 && !h.knows(lacksHTTP2, c.target) {
-			if err := c.awaitFirstHandshake(); err != nil {
-				return nil, err
-			}
+	l := h.pool.TryBorrow(c.target.endpoint, &c.need)
+	if l == nil && c.need.http2 && !h.knows(lacksHTTP2, c.target) {
+		if err := c.awaitFirstHandshake(); err != nil {
+			return nil, err
 		}
+	}
+	return c.ready(l)
+}
+
+// ready makes l fit for the call, or another connection if l is nil or has died.
+func (c *call) ready(l *lease) (_ *lease, err error) {
+	for ; ; l = nil {
 		if l == nil {
-			var err error
-			if l, err = h.pool.Borrow(c.co, c.target.endpoint, &c.need); err != nil {
+			if l, err = c.hook.pool.Borrow(c.co, c.target.endpoint, &c.need); err != nil {
 				return nil, err
 			}
 		}
-		if !l.Conn.blank || c.need.name == "" || c.need.purpose == forTunnel {
+		up := l.Conn
+		if !up.blank || c.need.name == "" {
 			return l, nil
 		}
-		if usable, err := c.handshake(l); usable || err != nil {
-			return l, err
+		if time.Since(up.rested) < recent || up.Quiet() {
+			return c.handshake(l)
 		}
+		l.Release(false)
 	}
 }
 
 // awaitFirstHandshake lets one of a burst of calls find out whether one HTTP/2
-// connection will serve them all. Whatever it finds, the others go on afterwards.
+// connection will serve them all.
 func (c *call) awaitFirstHandshake() error {
 	h, to := c.hook, c.target
-	done := h.handshakes.DoChan(fmt.Sprint(to), func() (any, error) {
+	result, err := await(c, h.handshakes.DoChan(fmt.Sprint(to), func() (any, error) {
 		first := &call{hook: h, target: to, need: need{name: to.name, http2: true}}
-		l, err := h.pool.Borrow(nil, to.endpoint, &first.need)
-		usable := err == nil
-		if usable && l.Conn.blank {
-			usable, err = first.handshake(l)
-		}
-		if usable {
+		l, err := first.ready(nil)
+		if err == nil {
 			l.Release(true)
 		}
 		return nil, err
-	})
-	result, err := await(c, done)
-	if err != nil {
-		return err
-	}
-	return result.Err
+	}))
+	return cmp.Or(err, result.Err)
 }
 
-// handshake starts TLS on a blank connection. Unless the result is usable, the
-// lease has been released: an HTTP/2 connection passes through the pool once, to be shared.
-func (c *call) handshake(l *lease) (usable bool, err error) {
-	reusable := false
+// handshake starts TLS on a blank connection, and releases it if that fails.
+func (c *call) handshake(l *lease) (secured *lease, err error) {
 	defer func() {
-		if !usable {
-			l.Release(reusable)
+		if secured == nil {
+			l.Release(false)
 		}
 	}()
-	up := l.Conn
-	if time.Since(up.rested) > recent && !up.Quiet() {
-		return false, nil
-	}
 	ctx, cancel := c.hook.service.DialContext()
 	defer cancel()
-	c.watch(up.conn, leftGrace)
-	err = c.hook.secure(ctx, up, c.need)
-	if cause := c.unwatch(); cause != nil {
-		return false, cause
+	c.watch(l.Conn.conn, leftGrace)
+	err = c.hook.secure(ctx, l.Conn, c.need)
+	if err = cmp.Or(c.unwatch(), err); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		return false, err
-	}
-	reusable = up.multiplexed.Load() != nil
-	if c.need.http2 && !reusable {
+	if l.Conn.multiplexed.Load() != nil {
+		l.Share()
+	} else if c.need.http2 {
 		c.hook.learn(lacksHTTP2, c.target)
 	}
-	return !reusable, nil
+	return l, nil
 }
 
 // secure runs the TLS handshake, which verifies the server's certificate.

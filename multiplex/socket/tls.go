@@ -15,7 +15,7 @@ type secureLayer struct {
 	tls        *tls.Conn
 	polled     bool    // the handshake is over
 	fd         uintptr // valid during receive
-	cut bool // the socket ended, which after a close_notify nobody reads
+	cut        bool    // the socket ended, which after a close_notify nobody reads
 }
 
 // StartTLSClient runs a client's handshake on c, and carries all further bytes in TLS.
