@@ -1,8 +1,11 @@
 package main
 
 import (
+	"github.com/hookproxy/hookproxy/hooks/http"
 	"github.com/hookproxy/hookproxy/multiplex"
 )
 
 // protocols are the hooks of this binary. A new one needs one line here.
-var protocols = []multiplex.Protocol{}
+var protocols = []multiplex.Protocol{
+	http.Protocol,
+}
