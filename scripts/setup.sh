@@ -14,19 +14,22 @@ installed_packages() { dpkg-query -W -f '${db:Status-Status} ${Package}\n' | awk
 # Runs as root. Debian starts a server as it is installed, and at every boot. We only want the programs, so
 # the first is forbidden for the length of the install and the second is undone, for new packages only.
 install_without_services() {
-	local policy=/usr/sbin/policy-rc.d before package unit
+	local policy=/usr/sbin/policy-rc.d before output package unit
 	before=$(installed_packages)
 	if [[ ! -e $policy ]]; then
 		trap 'rm -f /usr/sbin/policy-rc.d' EXIT
 		printf '#!/bin/sh\nexit 101\n' >$policy
 		chmod +x $policy
 	fi
-	apt-get update -qq
-	DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends --no-remove \
-		-o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0 "$@" >/dev/null
+	apt-get update -qq || true # one broken source need not stop us; the install says if it matters
+	if ! output=$(DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends --no-remove \
+		-o DPkg::Lock::Timeout=300 "$@" 2>&1); then
+		echo "$output" >&2
+		return 1
+	fi
 	command -v systemctl >/dev/null || return 0
 	for package in $(installed_packages | grep -vxF "$before"); do
-		for unit in $(dpkg -L "$package" | sed -n 's|.*/systemd/system/\([^/@]*\.service\)$|\1|p'); do
+		for unit in $(dpkg -L "$package" | sed -nE 's,.*/systemd/system/([^/@]*\.(service|socket))$,\1,p'); do
 			systemctl --quiet disable "$unit" || echo "Could not keep $unit from starting at boot." >&2
 		done
 	done
