@@ -17,7 +17,7 @@ test: setup ## run every test, with the race detector [PACKAGES=./hooks/...] [RU
 
 lint: ## run golangci-lint, go vet and phpcs [PACKAGES=./hooks/...]
 	@scripts/setup.sh lint
-	scripts/golangci-lint.sh run $(PACKAGES)
+	go tool -modfile=tools/golangci-lint.mod golangci-lint run $(PACKAGES)
 	go vet $(PACKAGES)
 	phpcs -q
 

@@ -5,7 +5,9 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 target=${1:?usage: scripts/setup.sh demo|lint|test}
 
-source scripts/conda.sh
+# The folder in which integration/testbed looks: os.UserCacheDir in Go.
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/hookproxy
+if [[ $OSTYPE == darwin* ]]; then cache=$HOME/Library/Caches/hookproxy; fi
 
 have() { PATH=$PATH:/usr/sbin:/usr/local/sbin command -v "$1" >/dev/null; }
 
@@ -61,6 +63,15 @@ other_system() {
 	echo "This is not Debian or Ubuntu, so nothing is installed for you. Please install:$missing" >&2
 	echo "PHP needs the extensions pdo_mysql, mysqli, redis and curl. scripts/packages.txt has Debian's names." >&2
 	exit 1
+}
+
+# conda_install ENVIRONMENT PROGRAM PACKAGE... makes an environment in the cache unless it has that program.
+conda_install() {
+	local prefix=$cache/$1 program=$2
+	shift 2
+	if [[ -x $prefix/bin/$program ]]; then return 0; fi
+	echo "Installing from conda-forge into $prefix: $*"
+	micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@"
 }
 
 if have apt-get && have dpkg-query; then debian; else other_system; fi
