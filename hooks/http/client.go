@@ -44,6 +44,7 @@ type client struct {
 	http2     bool   // may be spoken upstream
 	lowerCase bool
 	timed     bool // header_timeout is running
+	starts    bool // it has started a call, whose claim must reach this process
 	served    bool // a reply has been sent on this connection
 
 	pinned   *lease
@@ -102,6 +103,7 @@ func (cl *client) relay(c *call) multiplex.Outcome {
 	if cl.pinned != nil && cl.pinnedTo == c.target {
 		c.kept, cl.pinned = cl.pinned, nil
 	}
+	cl.co.Relay(cl.hook.effect(c))
 	c.run()
 	if c.kept != nil {
 		cl.unpin()
@@ -141,7 +143,7 @@ func (cl *client) finish(c *call, outcome multiplex.Outcome) bool {
 	case ending == stayOpen:
 		return true
 	case ending == switched:
-		cl.tunnel(cl.pinned.Conn.conn, pinUpgrade)
+		cl.relayUpgraded()
 	case ending == reset:
 		cl.conn.Reset(lingerLimit)
 	case unread && (ending == closeDown || cl.conn.TLS() == nil):
@@ -154,7 +156,7 @@ func (cl *client) finish(c *call, outcome multiplex.Outcome) bool {
 
 func endedOnPurpose(cause error) bool {
 	return errors.Is(cause, multiplex.ErrCanceled) || errors.Is(cause, multiplex.ErrCallTimeout) ||
-		errors.Is(cause, errFirstByte) || errors.Is(cause, errStalled) || errors.Is(cause, errBadReply)
+		errors.Is(cause, errFirstByte) || errors.Is(cause, errStalled) || errors.Is(cause, errBadReply) || errors.Is(cause, errStartedFailed)
 }
 
 // reject answers a request that goes no further.

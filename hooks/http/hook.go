@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/maypok86/otter/v2"
@@ -30,9 +31,11 @@ type hook struct {
 	authority   *ca.Authority // nil if nothing is intercepted
 	clientTLS   *tls.Config   // shared, so that clients can resume their sessions
 
-	facts      *otter.Cache[fact, time.Time] // each with the time at which it was seen
-	handshakes singleflight.Group
-	background sync.WaitGroup // calls that no client is waiting for
+	facts        *otter.Cache[fact, time.Time] // each with the time at which it was seen
+	handshakes   singleflight.Group
+	early        *multiplex.Overlap // nil without `overlap`
+	runningEarly atomic.Int64
+	background   sync.WaitGroup // calls that no client is waiting for
 }
 
 // Open implements multiplex.Table.
@@ -53,6 +56,9 @@ func (t *Table) Open(service *multiplex.Service) (multiplex.Hook, error) {
 	}
 	h.facts = otter.Must(&otter.Options[fact, time.Time]{MaximumSize: maxFacts})
 	h.pool = multiplex.NewPool(service, multiplex.PoolOptions[endpoint, *upstream]{Dial: h.dial, PerKey: true, Eager: true})
+	if len(h.overlap) > 0 {
+		h.early = multiplex.NewOverlap(service, multiplex.Parallel)
+	}
 	if h.route != nil {
 		routes.Store(t, nil)
 	}

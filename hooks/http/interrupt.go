@@ -36,7 +36,7 @@ type interrupts struct {
 	killed  error
 	watched *socket.Conn  // the upstream that the call is waiting on
 	notice  time.Duration // how soon a read of watched must end once the client has left
-	wake    chan struct{} // closed by a kill, if await has made it
+	wake    chan struct{} // closed by a kill, if death has made it
 }
 
 // The states of interrupts.upload.
@@ -107,23 +107,16 @@ func (c *call) unwatch() error {
 	return c.killed
 }
 
-// await receives from done, unless the call is killed first.
-func await[T any](c *call, done <-chan T) (value T, err error) {
+// death returns a channel that is closed once the call is killed; unwatch then tells why.
+func (c *call) death() <-chan struct{} {
 	c.mu.Lock()
+	defer c.mu.Unlock()
 	if c.wake == nil {
-		c.wake = make(chan struct{})
+		if c.wake = make(chan struct{}); c.killed != nil {
+			close(c.wake)
+		}
 	}
-	wake, killed := c.wake, c.killed
-	c.mu.Unlock()
-	if killed != nil {
-		return value, killed
-	}
-	select {
-	case value = <-done:
-		return value, nil
-	case <-wake:
-		return value, c.unwatch()
-	}
+	return c.wake
 }
 
 // silence returns how long the upstream may now be idle, or 0, and the error for when it was.

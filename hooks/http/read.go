@@ -69,28 +69,51 @@ func (cl *client) prepare(c *call) (order, error) {
 	if err != nil {
 		return order{}, err
 	}
-	host, replace := request.Get(http1.Host), cl.hook.route != nil && cl.authority != ""
-	c.target, c.manner, c.body = cl.target, mannerOf(request, path), request.Body
-	c.request = appendRequest(c.request, request, path, cl.authority, replace)
-	if host == nil || cl.hook.route != nil {
-		c.scratch = append(c.scratch[:0], cl.authority...)
-		host = c.scratch
-	}
-	c.text = appendURL(append(append(c.text, request.Method...), ' '), c.target.name != "", host, path)
+	c.target = cl.target
+	c.take(path)
+	c.request = appendRequest(c.request, request, path, cl.authority, cl.hook.route != nil && cl.authority != "")
 	o := orderOf(request)
+	// A client of a proxy that is being replaced goes to the new one with its next call.
+	c.last = c.last || cl.pinned == nil && !c.authenticates && !o.start && !cl.starts && cl.co.Leaving()
 
-	// A request that is held whole can move to another connection if the first was stale.
-	room := int64(maxHeld - len(c.request))
-	expects := request.Has(http1.Expect)
-	if err := cl.takeBody(c); err != nil || c.body.Done() || expects || c.body.Chunked() || c.body.Left() > room {
+	// A request that is held whole can be started, and can move on from a stale connection.
+	fits := func(limit int) bool { return int64(len(c.request))+c.body.Left() <= int64(limit) }
+	switch err := cl.takeBody(c); {
+	case err != nil || c.body.Done() || c.expects:
 		return o, err
+	case o.start:
+		return o, cl.gather(c, func() bool { return fits(maxStartedRequest) })
 	}
 	_ = cl.conn.SetReadDeadline(time.Now().Add(bodyLag))
-	for err == nil && !c.body.Done() && cl.conn.Fill() == nil {
-		err = cl.takeBody(c)
-	}
+	err = cl.gather(c, func() bool { return !c.body.Chunked() && fits(maxHeld) })
 	_ = cl.conn.SetReadDeadline(time.Time{})
+	if !errors.As(err, new(*http1.Error)) {
+		err = nil // the upload meets it again, unless it was the deadline
+	}
 	return o, err
+}
+
+// take notes what the call needs to know of the request in c.head, once its target is set.
+func (c *call) take(path []byte) {
+	host := c.head.Get(http1.Host)
+	if route := c.hook.route; route != nil {
+		c.scratch = append(c.scratch[:0], route.authority...)
+		host = c.scratch
+	} else if host == nil {
+		host = []byte(c.target.address.Target)
+	}
+	c.manner, c.body = mannerOf(&c.head, path), c.head.Body
+	c.text = appendURL(append(append(c.text, c.head.Method...), ' '), c.target.name != "", host, path)
+}
+
+// gather reads the body into c.request for as long as more says so.
+func (cl *client) gather(c *call, more func() bool) (err error) {
+	for err == nil && !c.body.Done() && more() {
+		if err = cl.conn.Fill(); err == nil {
+			err = cl.takeBody(c)
+		}
+	}
+	return err
 }
 
 // takeBody moves the part of the body that has been read into c.request.

@@ -14,19 +14,22 @@ type manner struct {
 	legacy        bool // HTTP/1.0
 	last          bool // the client closes afterwards
 	upgrade       bool
+	hasBody       bool
+	expects       bool // 100 Continue
 	authenticates bool // the connection, not the request: NTLM and Negotiate (RFC 4559)
 	needsHTTP1    bool // HTTP/2 would not carry it unchanged
 }
 
 func mannerOf(request *http1.Head, target []byte) manner {
 	m := manner{headOnly: request.Is(http.MethodHead), legacy: request.Legacy, last: request.Close, upgrade: request.Upgrade}
+	m.hasBody, m.expects = !request.Body.Done(), request.Has(http1.Expect)
 	for i := 0; request.Has(http1.Authorization) && i < len(request.Fields); i++ {
 		f := &request.Fields[i]
 		m.authenticates = m.authenticates || f.Kind == http1.Authorization && (f.Says("ntlm") || f.Says("negotiate") || f.Says("kerberos"))
 	}
 	// net/http takes a target that opens with two slashes for a host.
 	oddTarget := len(target) == 0 || target[0] != '/' || len(target) > 1 && target[1] == '/'
-	m.needsHTTP1 = m.legacy || m.upgrade || m.authenticates || oddTarget || request.Body.Chunked() || request.Has(http1.Expect)
+	m.needsHTTP1 = m.legacy || m.upgrade || m.authenticates || oddTarget || request.Body.Chunked() || m.expects
 	return m
 }
 

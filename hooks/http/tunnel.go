@@ -1,6 +1,7 @@
 package http
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"os"
@@ -9,78 +10,25 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/hookproxy/hookproxy/hooks/http/http1"
+	"github.com/hookproxy/hookproxy/multiplex"
 	"github.com/hookproxy/hookproxy/multiplex/socket"
 )
 
-const (
-	// sniffLimit is how long the start of a line may wait for its end, before it is taken for another protocol.
-	sniffLimit = time.Second
-	// tlsHandshake is the first byte of a ClientHello.
-	tlsHandshake = 22
-)
-
-// dispatch looks at what is spoken on an accepted connection, and reports
-// whether it is HTTP that can be pooled. Anything else it tunnels to its end.
-func (o *opening) dispatch() bool {
-	spoke, err := o.awaitFirstWord()
-	if err != nil {
-		return false
-	}
-	if spoke && o.conn.Buffered()[0] == tlsHandshake {
-		return o.dispatchTLS()
-	}
-	if spoke && o.speaksHTTP() {
-		return true
-	}
-	o.openTunnel("")
-	return false
-}
-
-// awaitFirstWord reports whether the client speaks first. In FTP and SMTP the server does.
-func (o *opening) awaitFirstWord() (bool, error) {
-	if len(o.conn.Buffered()) > 0 {
-		return true, nil
-	}
-	done := make(chan struct{})
-	switch {
-	case o.blank != nil:
-		up := o.blank.Conn.conn
-		o.hook.service.Go(func() {
-			defer close(done)
-			if len(up.Buffered()) > 0 || !errors.Is(up.Fill(), os.ErrDeadlineExceeded) {
-				_ = o.conn.SetReadDeadline(longAgo)
-			}
-		})
-		defer func() {
-			_ = up.SetReadDeadline(longAgo)
-			<-done
-			_, _ = up.SetReadDeadline(time.Time{}), o.conn.SetReadDeadline(time.Time{})
-		}()
-	case o.hook.parent != nil && !o.streams:
-		_ = o.conn.SetReadDeadline(time.Now().Add(sniffLimit))
-		defer func() { _ = o.conn.SetReadDeadline(time.Time{}) }()
-	}
-	err := o.conn.Fill()
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		return false, nil
-	}
-	return err == nil, err
-}
-
-func (o *opening) speaksHTTP() bool {
-	request, sure := http1.Sniff(o.conn.Buffered())
-	if !sure {
-		_ = o.conn.SetReadDeadline(time.Now().Add(sniffLimit))
-		for !sure && len(o.conn.Buffered()) <= maxRequestHead && o.conn.Fill() == nil {
-			request, sure = http1.Sniff(o.conn.Buffered())
-		}
-		_ = o.conn.SetReadDeadline(time.Time{})
-	}
-	return request
+// tunnel relays bytes both ways until both sides are done. Each side sees the
+// other's close as a close, and its failure as a reset.
+type tunnel struct {
+	*client
+	up       *socket.Conn
+	moved    atomic.Int64 // when bytes last came from either side, if there is a stall_timeout
+	answered atomic.Bool  // the upstream has spoken since the current call began
+	killed   atomic.Pointer[error]
+	left     atomic.Bool // the client has closed
 }
 
 // openTunnel joins the client to a connection of its own. name is its TLS server name, if it sent one.
+//
+// Nothing tells where a call ends in a tunnel. So that it can still be listed,
+// canceled and timed, one lasts until the client speaks again after an answer.
 func (o *opening) openTunnel(name string) {
 	o.pinned, o.blank = o.blank, nil
 	if o.pinned == nil {
@@ -89,72 +37,98 @@ func (o *opening) openTunnel(name string) {
 			return
 		}
 	}
-	o.tunnel(o.pinned.Conn.conn, pinTunnel)
+	t := &tunnel{client: o.client, up: o.pinned.Conn.conn}
+	text := []byte("TUNNEL " + cmp.Or(name, o.target.address.Target))
+	shortest := time.Second // keeps a handshake, its request and its goodbye in one call
+	if limit := o.hook.table.CallTimeout; limit > 0 {
+		shortest = min(shortest, limit/4)
+	}
+	var began time.Time
+	t.run(pinTunnel, func() {
+		if began.IsZero() || t.answered.Swap(false) && time.Since(began) > shortest {
+			began = time.Now()
+			o.co.End(multiplex.Relayed)
+			o.co.Begin(text)
+			o.co.OnInterrupt(t)
+		}
+		o.co.Relay(multiplex.Writes)
+	})
 }
 
-// tunnel relays bytes both ways until both sides are done. Each side sees the
-// other's close as a close, and its failure as a reset.
-func (cl *client) tunnel(up *socket.Conn, reason string) {
-	cl.co.Pin(reason)
-	t := &tunnel{stall: cl.hook.table.StallTimeout}
-	t.moved.Store(time.Now().UnixNano())
-	done := make(chan error, 1)
-	cl.hook.service.Go(func() {
-		defer close(done)
-		done <- t.pass(cl.conn, up, func() {}, func() {})
+// relayUpgraded serves a client whose pinned connection has switched protocols.
+// That may rightly last for days, so only the client's writes count as calls.
+func (cl *client) relayUpgraded() {
+	t := &tunnel{client: cl, up: cl.pinned.Conn.conn}
+	text := []byte("UPGRADED " + cl.target.address.Target)
+	t.run(pinUpgrade, func() {
+		cl.co.Begin(text)
+		cl.co.Relay(multiplex.Writes)
+		cl.co.End(multiplex.Relayed)
 	})
-	// What goes through may be a write, and nothing tells where one ends.
-	err := t.pass(up, cl.conn, cl.wroteUnseen, func() {
-		t.left.Store(true)
-		_ = up.SetReadDeadline(time.Now().Add(leftGrace))
-	})
-	if back := <-done; errors.Is(err, errStalled) || errors.Is(back, errStalled) {
-		cl.co.Log().Warn("tunnel closed", zap.Stringer("upstream", cl.target.address), zap.Error(errStalled))
+}
+
+// Interrupt implements multiplex.Interrupter. The tunnel sees by itself that its client has left.
+func (t *tunnel) Interrupt(cause error) {
+	if !errors.Is(cause, multiplex.ErrClientLeft) {
+		t.killed.Store(&cause)
+		_, _ = t.up.Close(), t.conn.Close()
 	}
 }
 
-// tunnel is what the two directions of one share.
-type tunnel struct {
-	stall time.Duration
-	moved atomic.Int64 // when bytes last came from either side, if there is a stall_timeout
-	left  atomic.Bool  // the client has closed
+// run calls sending before it passes on the client's bytes.
+func (t *tunnel) run(reason string, sending func()) {
+	t.co.Pin(reason)
+	t.moved.Store(time.Now().UnixNano())
+	done := make(chan struct{})
+	t.hook.service.Go(func() {
+		defer close(done)
+		t.pass(t.conn, t.up, func() { t.answered.Store(true) })
+	})
+	t.pass(t.up, t.conn, sending)
+	t.left.Store(true)
+	_ = t.up.SetReadDeadline(time.Now().Add(leftGrace))
+	<-done
+	if cause := t.killed.Load(); cause != nil {
+		t.co.Log().Warn("tunnel closed", zap.Stringer("upstream", t.target.address), zap.Error(*cause))
+		return
+	}
+	t.co.End(multiplex.Relayed)
 }
 
-// pass relays one direction. It calls moving before it passes bytes on, and ended after a close.
-func (t *tunnel) pass(dst, src *socket.Conn, moving, ended func()) error {
+// pass relays one direction, and calls moving before each write.
+func (t *tunnel) pass(dst, src *socket.Conn, moving func()) {
 	for {
 		if p := src.Buffered(); len(p) > 0 {
 			moving()
 			src.Discard(len(p))
 			if _, err := dst.Unbuffered().Write(p); err != nil {
-				// What dst sent before it closed is still passed on; its end then ends the tunnel.
-				_ = dst.SetReadDeadline(time.Now().Add(lingerLimit))
-				return err
+				return // the other direction passes on what dst sent before it failed, and then its end
 			}
 		}
-		err := t.fill(src)
-		switch {
+		switch err := t.fill(src); {
 		case err == nil:
+			continue
 		case errors.Is(err, io.EOF):
-			ended()
-			return dst.CloseWrite()
+			_ = dst.CloseWrite()
+		case errors.Is(err, errStalled):
+			t.Interrupt(err)
 		default:
 			dst.Reset(lingerLimit)
-			_ = src.Close()
-			return err
 		}
+		return
 	}
 }
 
 func (t *tunnel) fill(src *socket.Conn) error {
-	if t.stall == 0 {
+	stall := t.hook.table.StallTimeout
+	if stall == 0 {
 		if t.left.Load() {
 			_ = src.SetReadDeadline(time.Now().Add(leftGrace))
 		}
 		return src.Fill()
 	}
 	for {
-		deadline := time.Unix(0, t.moved.Load()).Add(t.stall)
+		deadline := time.Unix(0, t.moved.Load()).Add(stall)
 		if time.Now().After(deadline) {
 			return errStalled
 		}

@@ -146,15 +146,20 @@ func (c *call) ready(l *lease) (_ *lease, err error) {
 // connection will serve them all.
 func (c *call) awaitFirstHandshake() error {
 	h, to := c.hook, c.target
-	result, err := await(c, h.handshakes.DoChan(fmt.Sprint(to), func() (any, error) {
+	done := h.handshakes.DoChan(fmt.Sprint(to), func() (any, error) {
 		first := &call{hook: h, target: to, need: need{name: to.name, http2: true}}
 		l, err := first.ready(nil)
 		if err == nil {
 			l.Release(true)
 		}
 		return nil, err
-	}))
-	return cmp.Or(err, result.Err)
+	})
+	select {
+	case result := <-done:
+		return result.Err
+	case <-c.death():
+		return c.unwatch()
+	}
 }
 
 // handshake starts TLS on a blank connection, and releases it if that fails.
