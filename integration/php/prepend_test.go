@@ -211,6 +211,16 @@ func TestStreamsKeepTheScriptsOwnHeaders(t *testing.T) {
 	}
 }
 
+// A child's PHP trusts the origin but not the proxy, and the curl program trusts neither by itself.
+func TestChildProcessesStillReachInterceptedHosts(t *testing.T) {
+	t.Parallel()
+	w, tb := theWorld(t), testbed.For(t)
+	target := intercepted(w.secure) + "/ok"
+	job := tb.File("job.php", fmt.Sprintf(`<?php curl_exec(curl_init(%q));`, target))
+	newSite(tb, w.proxy, testbed.FPMOptions{}).
+		expect(t, "okok", `passthru('php -d curl.cainfo=%s %s'); passthru('curl -sS %s 2>&1');`, w.ca.File, job, target)
+}
+
 func TestPoolOfAnotherUserIsHooked(t *testing.T) {
 	t.Parallel()
 	if os.Geteuid() != 0 {

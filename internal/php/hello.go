@@ -9,9 +9,9 @@ import (
 // PHP closes the connection at the script's end. files/Hook.php is the other half of this file.
 const (
 	helloVersion = "1"
-	helloFields  = 7
-	// maxHello is above the longest line that the prepend sends: a clipped URL and three paths.
-	maxHello = 16 << 10
+	helloFields  = 8
+	// maxHello is above the longest line that the prepend sends: a clipped URL and four paths.
+	maxHello = 24 << 10
 )
 
 var errBadHello = errors.New("not a greeting of this version's prepend; if FPM caches an old one, reload FPM")
@@ -25,6 +25,8 @@ type hello struct {
 	// curlFile is the CA file in effect for curl; streamsFile and streamsDir are the roots of PHP's streams.
 	// Each is empty if PHP has its default.
 	curlFile, streamsFile, streamsDir string
+	// childFile is CURL_CA_BUNDLE, which the curl program obeys and PHP does not.
+	childFile string
 }
 
 func parseHello(line string) (hello, error) {
@@ -33,7 +35,7 @@ func parseHello(line string) (hello, error) {
 	if !whole || len(line) > maxHello || len(f) != helloFields || f[0] != helloVersion || strings.Contains(line, "\n") {
 		return hello{}, errBadHello
 	}
-	return hello{method: f[1], host: f[2], target: f[3], curlFile: f[4], streamsFile: f[5], streamsDir: f[6]}, nil
+	return hello{f[1], f[2], f[3], f[4], f[5], f[6], f[7]}, nil
 }
 
 // url names the page with its host, so that the sites of one pool are told apart.
@@ -46,11 +48,13 @@ type answer struct {
 	curlProxy string
 	// intercepted lists the hosts, with spaces between, for which WordPress must use wordPressTrust.
 	intercepted, wordPressTrust string
-	streamsProxy, streamsTrust  string
+	// childBundle and childINIDir keep curl and PHP working in child processes.
+	childBundle, childINIDir   string
+	streamsProxy, streamsTrust string
 }
 
 func (a answer) line() []byte {
-	fields := []string{a.token, a.curlProxy, a.intercepted, a.wordPressTrust, a.streamsProxy, a.streamsTrust}
+	fields := []string{a.token, a.curlProxy, a.intercepted, a.wordPressTrust, a.childBundle, a.childINIDir, a.streamsProxy, a.streamsTrust}
 	return []byte(strings.Join(fields, "\t") + "\n")
 }
 
@@ -64,6 +68,11 @@ func (s *Setup) answer(h hello, token string) answer {
 	if h.curlFile == s.curlTrust() {
 		password = "x"
 		a.intercepted, a.wordPressTrust = strings.Join(s.Forward.Intercept, " "), s.path(systemTrust)
+		a.childINIDir = s.path(prependDir)
+		// The bundle would hide SSL_CERT_FILE and SSL_CERT_DIR too.
+		if isSystemFile(h.childFile) && isSystemFile(h.streamsFile) && isSystemDir(h.streamsDir) {
+			a.childBundle = s.path(bundleTrust)
+		}
 	}
 	a.curlProxy = "socks5://" + token + ":" + password + "@" + s.Forward.Address
 	if trust := s.streamsTrust(h.streamsFile, h.streamsDir); s.Forward.HookStreams && trust != "" {

@@ -75,7 +75,10 @@ func (s *Server) follow(conn *socket.Conn) {
 }
 
 func (s *Server) readHello(conn *socket.Conn) (hello, bool) {
-	_ = conn.SetDeadline(time.Now().Add(helloTimeout))
+	// The line is nearly always there already, and then costs the waiting page no timer.
+	if _, _ = conn.TryFill(); !bytes.HasSuffix(conn.Buffered(), []byte("\n")) {
+		_ = conn.SetDeadline(time.Now().Add(helloTimeout))
+	}
 	for !bytes.HasSuffix(conn.Buffered(), []byte("\n")) && len(conn.Buffered()) <= maxHello {
 		if conn.Fill() != nil {
 			return hello{}, false

@@ -41,7 +41,7 @@ func must(t *testing.T, err error) {
 }
 
 func TestScriptRunsFromAnswerToClose(t *testing.T) {
-	scripts, conn, line := greet(t, "1\tGET\thost\t/page\t\t\t\n")
+	scripts, conn, line := greet(t, "1\tGET\thost\t/page\t\t\t\t\n")
 	if token, _, _ := strings.Cut(line, "\t"); token == "" || scripts.Running() != 1 {
 		t.Fatalf("answer %q with %d scripts running, want a token and 1", line, scripts.Running())
 	}
@@ -55,9 +55,9 @@ func TestScriptRunsFromAnswerToClose(t *testing.T) {
 
 func TestBadHelloStartsNoScript(t *testing.T) {
 	for name, text := range map[string]string{
-		"version": "2\tGET\thost\t/\t\t\t\n",
+		"version": "2\tGET\thost\t/\t\t\t\t\n",
 		"short":   "1\tGET\n",
-		"long":    "1\tGET\thost\t/\t\t\t\t\n",
+		"long":    "1\tGET\thost\t/\t\t\t\t\t\n",
 		"endless": strings.Repeat("x", 2*maxHello),
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -69,8 +69,8 @@ func TestBadHelloStartsNoScript(t *testing.T) {
 }
 
 func FuzzParseHello(f *testing.F) {
-	f.Add("1\tGET\thost\t/a?b=c\t/ca.pem\t\t\n")
-	f.Add("1\t\t\tcron.php\t\t/etc/ssl/cert.pem\t/etc/ssl/certs\n")
+	f.Add("1\tGET\thost\t/a?b=c\t/ca.pem\t\t\t\n")
+	f.Add("1\t\t\tcron.php\t\t/etc/ssl/cert.pem\t/etc/ssl/certs\t\n")
 	f.Add("1\tGET\n\n")
 	setup := &Setup{Dir: "/php", Forward: Forward{Address: "127.0.0.1:1", Intercept: []string{"a"}, HookStreams: true}}
 	f.Fuzz(func(t *testing.T, line string) {
@@ -78,11 +78,11 @@ func FuzzParseHello(f *testing.F) {
 		if err != nil {
 			return
 		}
-		fields := []string{helloVersion, h.method, h.host, h.target, h.curlFile, h.streamsFile, h.streamsDir}
+		fields := []string{helloVersion, h.method, h.host, h.target, h.curlFile, h.streamsFile, h.streamsDir, h.childFile}
 		if again := strings.Join(fields, "\t") + "\n"; again != line {
 			t.Errorf("%q was read as %q", line, again)
 		}
-		if out := string(setup.answer(h, "T").line()); strings.Count(out, "\t") != 5 || strings.Count(out, "\n") != 1 {
+		if out := string(setup.answer(h, "T").line()); strings.Count(out, "\t") != 7 || strings.Count(out, "\n") != 1 {
 			t.Errorf("%q was answered %q", line, out)
 		}
 	})

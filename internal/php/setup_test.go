@@ -37,7 +37,7 @@ func TestTrustFilesAddOnlyTheProxysCA(t *testing.T) {
 	for hashed, wantSystem := range map[bool]string{true: ca, false: ca + system} {
 		files, err := setup.trustFiles(systemRoots{bundle: bundle, hashed: hashed})
 		must(t, err)
-		for name, want := range map[string]string{systemTrust: wantSystem, siteTrust: ca + site, upstreamTrust: ca + upstream} {
+		for name, want := range map[string]string{systemTrust: wantSystem, bundleTrust: ca + system, siteTrust: ca + site, upstreamTrust: ca + upstream} {
 			if got := string(files[name]); got != want {
 				t.Errorf("hashed=%v: %s holds\n%swant\n%s", hashed, name, got, want)
 			}
@@ -93,12 +93,13 @@ func TestAnswerHooksOnlyWhatTheScriptCanVerify(t *testing.T) {
 	setup := &Setup{Dir: "/p", Forward: Forward{"h:1", []string{"a", "*.b"}, true, "/up.pem"}}
 	const tunnel = "socks5://T:tunnel@h:1"
 	for h, want := range map[hello]answer{
-		{curlFile: "/p/trust.pem"}:      {"T", "socks5://T:x@h:1", "a *.b", "/p/trust.pem", "tcp://h:1", "/p/trust.pem"},
-		{curlFile: "/site.pem"}:         {"T", tunnel, "", "", "tcp://h:1", "/p/trust.pem"},
-		{streamsFile: systemBundles[0]}: {"T", tunnel, "", "", "tcp://h:1", "/p/trust.pem"},
-		{streamsFile: "/up.pem"}:        {"T", tunnel, "", "", "tcp://h:1", "/p/trust-upstream.pem"},
-		{streamsFile: "/site.pem"}:      {"T", tunnel, "", "", "", ""},
-		{streamsDir: "/site"}:           {"T", tunnel, "", "", "", ""},
+		{curlFile: "/p/trust.pem"}:                         {"T", "socks5://T:x@h:1", "a *.b", "/p/trust.pem", "/p/trust-bundle.pem", "/p/cli/prepend", "tcp://h:1", "/p/trust.pem"},
+		{curlFile: "/p/trust.pem", childFile: "/site.pem"}: {"T", "socks5://T:x@h:1", "a *.b", "/p/trust.pem", "", "/p/cli/prepend", "tcp://h:1", "/p/trust.pem"},
+		{curlFile: "/site.pem"}:                            {"T", tunnel, "", "", "", "", "tcp://h:1", "/p/trust.pem"},
+		{streamsFile: systemBundles[0]}:                    {"T", tunnel, "", "", "", "", "tcp://h:1", "/p/trust.pem"},
+		{streamsFile: "/up.pem"}:                           {"T", tunnel, "", "", "", "", "tcp://h:1", "/p/trust-upstream.pem"},
+		{streamsFile: "/site.pem"}:                         {"T", tunnel, "", "", "", "", "", ""},
+		{streamsDir: "/site"}:                              {"T", tunnel, "", "", "", "", "", ""},
 	} {
 		if got := setup.answer(h, "T"); got != want {
 			t.Errorf("%+v: got %+v, want %+v", h, got, want)

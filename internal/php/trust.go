@@ -14,6 +14,7 @@ import (
 // Each trust file adds the proxy's CA to one set of roots, so that it widens what PHP trusted by that CA alone.
 const (
 	systemTrust   = "trust.pem"          // the system's roots
+	bundleTrust   = "trust-bundle.pem"   // the same, but always in full
 	siteTrust     = "trust-site.pem"     // Setup.CAFiles
 	upstreamTrust = "trust-upstream.pem" // Forward.CAFile
 )
@@ -47,6 +48,10 @@ func findSystemRoots() systemRoots {
 	return roots
 }
 
+// isSystemFile and isSystemDir report whether a setting leaves the default roots in force.
+func isSystemFile(path string) bool { return path == "" || slices.Contains(systemBundles, path) }
+func isSystemDir(path string) bool  { return path == "" || filepath.Clean(path) == systemHashedDir }
+
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
@@ -65,9 +70,9 @@ func (s *Setup) curlTrust() string {
 // calls that work directly.
 func (s *Setup) streamsTrust(file, dir string) string {
 	switch {
-	case dir != "" && filepath.Clean(dir) != systemHashedDir:
+	case !isSystemDir(dir):
 		return ""
-	case file == "" || slices.Contains(systemBundles, file):
+	case isSystemFile(file):
 		return s.path(systemTrust)
 	case file == s.Forward.CAFile:
 		return s.path(upstreamTrust)
@@ -82,12 +87,15 @@ func (s *Setup) trustFiles(system systemRoots) (map[string][]byte, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	sets := map[string][]string{systemTrust: nil, siteTrust: s.CAFiles}
-	if system.bundle != "" && (!system.hashed || ca == nil) {
-		sets[systemTrust] = []string{system.bundle}
+	sets := map[string][]string{systemTrust: nil, bundleTrust: nil}
+	if system.bundle != "" {
+		sets[bundleTrust] = []string{system.bundle}
 	}
-	if len(s.CAFiles) == 0 {
-		delete(sets, siteTrust)
+	if !system.hashed || ca == nil {
+		sets[systemTrust] = sets[bundleTrust]
+	}
+	if len(s.CAFiles) > 0 {
+		sets[siteTrust] = s.CAFiles
 	}
 	if s.Forward.CAFile != "" {
 		sets[upstreamTrust] = []string{s.Forward.CAFile}

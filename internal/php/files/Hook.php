@@ -16,6 +16,11 @@ final class Hook
     public static function start(): void
     {
         try {
+            // A parent's hook is not this process's: it may trust other roots, and the proxy may be gone.
+            $inherited = self::env('HOOKPROXY_ALL_PROXY');
+            if ($inherited !== '' && $inherited === self::env('ALL_PROXY')) {
+                putenv('ALL_PROXY');
+            }
             $answer = self::greet();
             if ($answer !== null) {
                 self::apply(...$answer);
@@ -42,6 +47,7 @@ final class Hook
             $caFile ?: ini_get('curl.cainfo'),
             $caFile ?: self::env('SSL_CERT_FILE'),
             ini_get('openssl.capath') ?: self::env('SSL_CERT_DIR'),
+            self::env('CURL_CA_BUNDLE'),
         ];
         fwrite($socket, implode("\t", str_replace(["\t", "\n"], ' ', $fields)) . "\n");
         stream_set_timeout($socket, 0, self::PATIENCE_MICROSECONDS);
@@ -58,10 +64,13 @@ final class Hook
         string $curlProxy,
         string $intercepted,
         string $trustFile,
+        string $bundle,
+        string $iniDir,
         string $streamsProxy,
         string $streamsTrustFile
     ): void {
         if ($curlProxy !== '' && self::hookCurl($curlProxy) && $intercepted !== '') {
+            self::prepareChildren($bundle, $iniDir);
             self::awaitWordPress($intercepted, $trustFile);
         }
         if ($streamsProxy !== '') {
@@ -76,8 +85,7 @@ final class Hook
         if ((PHP_ZTS && PHP_SAPI !== 'cli') || !function_exists('getenv') || !function_exists('putenv')) {
             return false;
         }
-        $own = self::env('ALL_PROXY');
-        if ($own !== '' && $own !== self::env('HOOKPROXY_ALL_PROXY')) {
+        if (self::env('ALL_PROXY') !== '') {
             return false;
         }
         // Naming $_ENV fills it before the change: Symfony's native client would read the variable there, and throw.
@@ -85,6 +93,19 @@ final class Hook
         // Of curl's variables this one ranks last, so any other that the site sets wins. The second marks the
         // first as ours, for a PHP child process that is hooked in its turn.
         return putenv("ALL_PROXY=$proxy") && putenv("HOOKPROXY_ALL_PROXY=$proxy");
+    }
+
+    /** Child processes inherit ALL_PROXY, and would reject the certificates of intercepted hosts. */
+    private static function prepareChildren(string $bundle, string $iniDir): void
+    {
+        if ($bundle !== '') {
+            putenv("CURL_CA_BUNDLE=$bundle");
+        }
+        // A PHP child runs this hook in its turn. An empty first entry stands for PHP's default directory.
+        $scan = getenv('PHP_INI_SCAN_DIR', true);
+        if (strpos(":$scan:", ":$iniDir:") === false) {
+            putenv('PHP_INI_SCAN_DIR=' . ($scan === '' ? $iniDir : "$scan:$iniDir"));
+        }
     }
 
     /**
