@@ -1,6 +1,7 @@
 version: "2"
 
 run:
+  build-tags: [long] # tests that have their own make target
   allow-parallel-runners: true
 
 linters:

@@ -2,8 +2,9 @@
 
 PACKAGES ?= ./...
 FUZZTIME ?= 15s
+SOAK ?= 10m
 
-.PHONY: build setup test lint fuzz demo bench clean help
+.PHONY: build setup test lint fuzz demo bench package test-package faults soak clean help
 
 build: ## build build/hookproxy
 	CGO_ENABLED=0 go build -trimpath -o build/hookproxy ./cmd/hookproxy
@@ -31,8 +32,20 @@ demo: ## run the same PHP pages directly and through the proxy
 bench: setup ## measure the proxy beside its peers [ONLY=regexp] [PROXYSQL=binary] [BENCHFLAGS=-help]
 	@go run ./bench/cmd/bench -only '$(ONLY)' -proxysql '$(PROXYSQL)' $(BENCHFLAGS)
 
+package: ## build dist/: static binaries for Linux and macOS, and .deb packages [VERSION=1.2.3] [TARGETS=linux/amd64]
+	@VERSION='$(VERSION)' TARGETS='$(TARGETS)' packaging/build.sh
+
+test-package: setup ## install the .deb in a private copy of this system, and by go install, and run pages (needs root)
+	go test -tags=long -count=1 -timeout=20m -v -run '^TestInstall' ./integration/ops
+
+faults: setup ## run the fault suite alone, with longer faults and on MySQL 8.4 and Valkey too
+	go test -tags=long -race -count=1 -timeout=20m -v -run '^TestFault' ./integration/ops
+
+soak: setup ## run pages for a while, and check that memory, goroutines and descriptors stay flat [SOAK=10m]
+	go test -tags=long -count=1 -timeout=0 -v -run '^TestSoak' ./integration/ops -soak=$(SOAK)
+
 clean: ## remove what was built
 	rm -rf build dist
 
 help: ## list the targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-8s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)

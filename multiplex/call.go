@@ -50,6 +50,7 @@ type call struct {
 	ended       instant
 	queued      bool          // waiting for a connection
 	waited      time.Duration // for connections, in all
+	ahead       time.Duration // see SentAhead
 	interrupter Interrupter
 	killed      error // ErrCanceled or ErrCallTimeout
 	clientLeft  bool
@@ -85,6 +86,13 @@ func (co *Coroutine) OnInterrupt(interrupter Interrupter) {
 	} else if co.call.clientLeft {
 		interrupter.Interrupt(ErrClientLeft)
 	}
+}
+
+// SentAhead notes, for traces, that the current call is answered by one that was sent at this earlier time.
+func (co *Coroutine) SentAhead(sent time.Time) {
+	co.mu.Lock()
+	defer co.mu.Unlock()
+	co.call.ahead = max(0, instant(co.began.Load()).time().Sub(sent))
 }
 
 // End finishes the current call, if there is one.
@@ -128,7 +136,7 @@ func (s *Stats) count(outcome Outcome, took time.Duration) {
 func (co *Coroutine) record(began instant, outcome Outcome) *CallRecord {
 	return &CallRecord{
 		Service: co.Service, Coroutine: co.ID, Script: co.call.script,
-		Began: began.time(), Took: co.call.ended.since(began), Waited: co.call.waited,
+		Began: began.time(), Took: co.call.ended.since(began), Waited: co.call.waited, Ahead: co.call.ahead,
 		Outcome: outcome, Pin: co.pin, Fingerprint: co.call.fingerprint,
 		Text: append([]byte(nil), co.call.text...),
 	}

@@ -15,6 +15,7 @@ type CallRecord struct {
 	Began       time.Time
 	Took        time.Duration
 	Waited      time.Duration // for a connection
+	Ahead       time.Duration // how long before Began it was sent, if it was sent early
 	Outcome     Outcome
 	Pin         string
 	Fingerprint uint64 // equal for calls of the same full text; 0 if nobody was observing at its start

@@ -154,6 +154,7 @@ func (t *Turn) Claim() (reply []byte, note any, err error) {
 	t.early = nil
 	if err = early.wait(t.co); err == nil {
 		if reply, ok := early.take(t.asked, maxAgeWindows*t.window()); ok {
+			t.co.SentAhead(early.sent.time())
 			return reply, early.Note, nil
 		}
 	}

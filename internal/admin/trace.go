@@ -33,6 +33,8 @@ type Page struct {
 	Took    Millis    `json:"took_ms"`
 	Calls   []Call    `json:"calls"`
 	Omitted int       `json:"calls_omitted"`
+	// Untied counts the calls of clients that belong to no known script, while this one ran. Some may be its own.
+	Untied int `json:"calls_untied"`
 }
 
 // Call is one call of a page.
@@ -42,6 +44,7 @@ type Call struct {
 	Start     Millis            `json:"start_ms"`
 	Took      Millis            `json:"took_ms"`
 	Waited    Millis            `json:"waited_ms"`
+	Ahead     Millis            `json:"ahead_ms"` // how long before Start it was sent, if it overlapped
 	Outcome   multiplex.Outcome `json:"outcome"`
 	Pin       string            `json:"pin"`
 	// Repeats is the number, from 1, of an earlier call that was the same to the byte, or 0.
@@ -104,6 +107,7 @@ type tracer struct {
 	mu      sync.Mutex
 	running map[*multiplex.Script]*recording
 	held    int
+	untied  []time.Time // when the latest such calls began
 }
 
 type recording struct {
@@ -114,15 +118,19 @@ type recording struct {
 }
 
 func (t *tracer) wants(script *multiplex.Script) bool {
-	return script != nil && script.Began.After(t.since) && strings.Contains(script.Method+" "+script.URL, t.Match)
+	return script.Began.After(t.since) && strings.Contains(script.Method+" "+script.URL, t.Match)
 }
 
 func (t *tracer) CallEnded(call *multiplex.CallRecord) {
-	if !t.wants(call.Script) {
+	if call.Script != nil && !t.wants(call.Script) {
 		return
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if call.Script == nil {
+		t.untied = append(t.untied[max(0, len(t.untied)-maxPageCalls):], call.Began)
+		return
+	}
 	page := t.running[call.Script]
 	switch {
 	case page == nil && call.Script.Ended():
@@ -165,15 +173,17 @@ func (t *tracer) forget(page *recording) {
 func (t *tracer) finish(r *recording) Page {
 	t.mu.Lock()
 	t.forget(r)
+	untied := slices.Clone(t.untied)
 	t.mu.Unlock()
 	began := r.script.Began
 	page := Page{Script: r.script.String(), PID: r.script.PID, Began: began, Took: millis(r.ended.Sub(began)), Calls: []Call{}, Omitted: r.omitted}
+	page.Untied = len(slices.DeleteFunc(untied, func(at time.Time) bool { return at.Before(began) || at.After(r.ended) }))
 	slices.SortStableFunc(r.calls, func(a, b *multiplex.CallRecord) int { return a.Began.Compare(b.Began) })
 	first := map[string]int{}
 	for i, c := range r.calls {
 		call := Call{
 			Hook: c.Service.Protocol, Coroutine: c.Coroutine, Start: millis(c.Began.Sub(began)), Took: millis(c.Took),
-			Waited: millis(c.Waited), Outcome: c.Outcome, Pin: c.Pin, Call: c.Describe(),
+			Waited: millis(c.Waited), Ahead: millis(c.Ahead), Outcome: c.Outcome, Pin: c.Pin, Call: c.Describe(),
 		}
 		if t.Literals {
 			call.Call = string(c.Text)

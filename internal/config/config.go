@@ -54,7 +54,7 @@ func Load(path string, protocols []multiplex.Protocol) (*Config, error) {
 		return nil, err
 	}
 	config := &Config{
-		StateDir:      multiplex.Path(filepath.Join(f.folder, strings.TrimSuffix(filepath.Base(path), ".toml")+".state")),
+		StateDir:      f.defaultStateDir(),
 		LogFormat:     "console",
 		SlowCall:      5 * time.Second,
 		DrainTimeout:  30 * time.Second,
@@ -86,6 +86,25 @@ func (c *Config) PHPSetup() *php.Setup {
 		setup.AddTable(table.Protocol, table.Table)
 	}
 	return setup
+}
+
+// StateDir reads that setting alone, so that a running proxy can be reached while the rest of its file is wrong.
+func StateDir(path string) (string, error) {
+	f, document, err := read(path)
+	if err != nil {
+		return "", err
+	}
+	dir := f.defaultStateDir()
+	if value, ok := document["state_dir"]; ok {
+		if err := (&decoder{file: f}).value("state_dir", value, reflect.ValueOf(&dir).Elem()); err != nil {
+			return "", f.locate("", multiplex.BadSetting("state_dir", "%w", err))
+		}
+	}
+	return string(dir), nil
+}
+
+func (f *file) defaultStateDir() multiplex.Path {
+	return multiplex.Path(filepath.Join(f.folder, strings.TrimSuffix(filepath.Base(f.name), ".toml")+".state"))
 }
 
 // Locate puts the file and line on an error about a top-level setting. The

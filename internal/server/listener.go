@@ -3,8 +3,10 @@ package server
 import (
 	"net"
 	"os"
+	"path/filepath"
 	"strconv"
 	"sync"
+	"syscall"
 
 	"go.uber.org/zap"
 
@@ -63,9 +65,17 @@ func (l *listener) permit(access socket.Access) error {
 		return nil
 	}
 	if was := l.endpoint.access.Group; was != "" && access.Group == "" {
-		access.Group = strconv.Itoa(os.Getegid())
+		access.Group = strconv.Itoa(defaultGroup(filepath.Dir(l.address.Target)))
 	}
 	return access.Apply(l.address.Target)
+}
+
+// defaultGroup returns the group of a new file in dir.
+func defaultGroup(dir string) int {
+	if info, err := os.Stat(dir); err == nil && info.Mode()&os.ModeSetgid != 0 {
+		return int(info.Sys().(*syscall.Stat_t).Gid)
+	}
+	return os.Getegid()
 }
 
 // serve sends the listener's connections to e from now on.

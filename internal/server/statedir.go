@@ -23,8 +23,8 @@ func lockPath(stateDir string) string { return filepath.Join(stateDir, "lock") }
 // claimStateDir makes the folder and locks it. The kernel drops the lock with
 // the last process that has it open, so a crash leaves none behind.
 func claimStateDir(dir string, parent *parent) (*os.File, error) {
-	if err := socket.CheckPath(admin.OldSocketPath(dir, 1<<22)); err != nil {
-		return nil, fmt.Errorf("%s is too long to hold the proxy's sockets; use a shorter path", dir)
+	if err := CheckStateDir(dir, os.Geteuid()); err != nil {
+		return nil, err
 	}
 	if parent != nil {
 		if lock := parent.take(lockPath(dir)); lock != nil {
@@ -39,11 +39,12 @@ func claimStateDir(dir string, parent *parent) (*os.File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; give the folder to this user, or choose another", err)
 	}
-	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+	// A file system that has no locks still leaves the admin socket, which is never taken over.
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
 		_ = lock.Close()
 		pid, _ := os.ReadFile(pidPath(dir))
-		return nil, fmt.Errorf("%s is in use by a running hookproxy (pid %s: %w); stop it, or give each instance its own state_dir",
-			dir, strings.TrimSpace(string(pid)), err)
+		return nil, fmt.Errorf("%s is in use by a running hookproxy (pid %s); stop it, or give each instance its own state_dir",
+			dir, strings.TrimSpace(string(pid)))
 	}
 	return lock, nil
 }
@@ -61,7 +62,7 @@ func makeSafeDir(dir string) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return fmt.Errorf("%w; create the folder for this user, or choose another", err)
 	}
-	if err := CheckDir(dir, os.Geteuid()); err != nil {
+	if err := checkDir(dir, os.Geteuid()); err != nil {
 		return err
 	}
 	info, err := os.Stat(dir)
@@ -71,11 +72,20 @@ func makeSafeDir(dir string) error {
 	return os.Chmod(dir, info.Mode()|0o011)
 }
 
-// CheckDir reports how anyone but root and the user uid could replace the files in dir.
-func CheckDir(dir string, uid int) error {
+// CheckStateDir reports why dir, which need not exist yet, cannot be the state_dir of the user uid.
+func CheckStateDir(dir string, uid int) error {
+	const largestPID = 1 << 22
+	if socket.CheckPath(admin.OldSocketPath(dir, largestPID)) != nil {
+		return fmt.Errorf("%s is too long to hold the proxy's sockets; use a shorter path", dir)
+	}
+	return checkDir(dir, uid)
+}
+
+// checkDir reports how anyone but root and the user uid could replace the files in dir.
+func checkDir(dir string, uid int) error {
 	resolved, err := filepath.EvalSymlinks(dir)
 	if err != nil {
-		return err
+		resolved = dir
 	}
 	if err := checkOwners(resolved, uid, false); err != nil {
 		return err
@@ -94,7 +104,7 @@ func CheckDir(dir string, uid int) error {
 func checkOwners(path string, uid int, stickyWillDo bool) error {
 	info, err := os.Lstat(path)
 	if err != nil {
-		return err
+		return nil // it is yet to be made, and making it will name any other cause
 	}
 	owner, mode := info.Sys().(*syscall.Stat_t), info.Mode()
 	const risk = "could replace the files that PHP runs"

@@ -79,22 +79,30 @@ func clearPath(path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return fmt.Errorf("cannot make the socket's folder: %w; create it for this user, or choose another path", err)
 	}
+	if stale, err := IsStale(path); !stale {
+		return err
+	}
+	return os.Remove(path)
+}
+
+// IsStale reports whether path is a socket file that nobody serves. Its error says that the path is taken.
+func IsStale(path string) (bool, error) {
 	info, err := os.Lstat(path)
 	if err != nil {
-		return nil // nothing is there, or listening will name the cause
+		return false, nil // nothing is there, or listening will name the cause
 	}
 	if info.Mode().Type() != fs.ModeSocket {
-		return fmt.Errorf("%s exists and is not a socket; move it away, or choose another path", path)
+		return false, fmt.Errorf("%s exists and is not a socket; move it away, or choose another path", path)
 	}
 	conn, err := net.DialTimeout("unix", path, time.Second)
 	if errors.Is(err, syscall.ECONNREFUSED) {
-		return os.Remove(path)
+		return true, nil
 	}
 	if err != nil {
-		return fmt.Errorf("%s may be in use by another process (%w); stop it, or choose another path", path, err)
+		return false, fmt.Errorf("%s may be in use by another process (%w); stop it, or choose another path", path, err)
 	}
 	_ = conn.Close()
-	return fmt.Errorf("%s is in use by a running process; stop it, or choose another path", path)
+	return false, fmt.Errorf("%s is in use by a running process; stop it, or choose another path", path)
 }
 
 func explainListen(address Address, err error) error {
