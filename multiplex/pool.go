@@ -52,9 +52,11 @@ type PoolOptions[K comparable, C Upstream] struct {
 	// Eager dials at once, up to max_connections, where a borrower would
 	// otherwise wait. pool_size is then only how many connections are kept.
 	Eager bool
-	// Serial dials one connection of a key at a time, for connections that serve many borrowers.
-	Serial bool
+	// Serial, if set, names the keys whose connections serve many borrowers, and so are dialed one at a time.
+	Serial func(key K) bool
 }
+
+func (o *PoolOptions[K, C]) serial(key K) bool { return o.Serial != nil && o.Serial(key) }
 
 // Pool lends upstream connections. Those of one key are interchangeable: the
 // key lists all that a borrower cannot change afterwards.

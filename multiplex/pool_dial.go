@@ -59,7 +59,7 @@ func (p *Pool[K, C]) Fresh(key K, dial func(ctx context.Context) (C, error)) (*L
 
 // startDials opens connections for a shelf's waiters, as far as its budget goes.
 func (p *Pool[K, C]) startDials(s *shelf[K, C]) {
-	for s.dialing < s.waiters.len && (s.dialing == 0 || !p.options.Serial) {
+	for s.dialing < s.waiters.len && (s.dialing == 0 || !p.options.serial(s.key)) {
 		var replaced *Lease[K, C]
 		if s.budget.count >= p.allowance(s) {
 			minIdle := reclaimAfter

@@ -26,7 +26,7 @@ func withPool(t *testing.T, size, limit int, upstream *testUpstream, test func(t
 		defer func(real time.Time) { epoch = real }(epoch)
 		epoch = time.Now().Add(-time.Hour)
 		service := openService(t, func(h *testHook) { h.PoolSize, h.MaxConnections = size, limit })
-		pool := NewPool(service, PoolOptions[string, *testConn]{Dial: upstream.dial, Serial: upstream.capacity > 1})
+		pool := NewPool(service, PoolOptions[string, *testConn]{Dial: upstream.dial, Serial: func(string) bool { return upstream.capacity > 1 }})
 		test(t, pool)
 		pool.Close()
 		if open, _ := upstream.counts(); open != 0 || service.Stats.Connections.Load() != 0 {

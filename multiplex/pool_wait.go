@@ -142,7 +142,7 @@ func (p *Pool[K, C]) offer(l *Lease[K, C]) {
 // dial is under way is bound by connect_timeout instead.
 func (p *Pool[K, C]) expireWaiters(s *shelf[K, C], t instant) {
 	limit := p.service.Settings.WaitTimeout
-	if limit == 0 || s.dialing > 0 && (p.options.Serial || s.waiters.len <= s.dialing) {
+	if limit == 0 || s.dialing > 0 && (p.options.serial(s.key) || s.waiters.len <= s.dialing) {
 		return
 	}
 	for w := s.waiters.first; w != nil && t.since(w.since) > limit && s.waiters.len > s.dialing; w = s.waiters.first {

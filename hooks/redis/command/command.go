@@ -41,6 +41,9 @@ const (
 	Monitor                 // MONITOR
 )
 
+// MayBlock reports whether a command of this kind may wait without end.
+func (k Kind) MayBlock() bool { return k == Blocking || k == Wait || k == Unknown }
+
 // Spread says how a command's parts on several cluster nodes make one reply.
 type Spread uint8
 

@@ -18,7 +18,7 @@ var rows = []struct {
 	{Command{Kind: Shared, Reads: true, Pure: true, key: 1, Spread: SplitSum}, `exists`},
 	{Command{Kind: Shared, Reads: true, OneKey: true, key: 1}, `
 		bitcount bitpos dump ttl pttl httl hpttl hrandfield srandmember zrandmember hscan sscan zscan lpos
-		geosearch georadius_ro georadiusbymember_ro xpending sort_ro`},
+		geosearch georadius_ro georadiusbymember_ro xpending sort_ro clusterscan`},
 	{Command{Kind: Shared, Reads: true, key: 1}, `lcs sdiff sinter sunion`},
 	{Command{Kind: Shared, Reads: true, key: afterCount1}, `sintercard zdiff zinter zintercard zunion`},
 	{Command{Kind: Shared, Reads: true, key: afterCount2}, `eval_ro evalsha_ro fcall_ro`},
@@ -52,7 +52,7 @@ var rows = []struct {
 	// About the server.
 	{Command{Kind: Shared, Reads: true, Spread: AllHave}, `script|exists`},
 	{Command{Kind: Shared, Reads: true, OneKey: true}, `
-		ping info time role lastsave lolwut command clusterscan
+		ping info time role lastsave lolwut command
 		command|count command|docs command|getkeys command|getkeysandflags command|help command|info command|list
 		acl|cat acl|genpass acl|help acl|whoami acl|dryrun acl|getuser acl|list acl|log acl|users
 		client|help config|get config|help function|dump function|help function|list script|help script|show

@@ -77,7 +77,7 @@ func parseInline(b []byte, args [][]byte) ([][]byte, int, error) {
 		return args, 0, ErrIncomplete
 	}
 	n := len(line) + 1
-	if bytes.ContainsAny(line, "\x00\v\f") {
+	if bytes.ContainsAny(line, "\x00\v\f") || bytes.IndexByte(line, 0xff) >= 0 { // Valkey drops a 0xff
 		return args, 0, ErrMalformed
 	}
 	for {
