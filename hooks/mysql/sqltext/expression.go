@@ -151,12 +151,46 @@ func (p parser) mayBeCall() bool {
 	if p.prev.IsLiteral() || p.prev.isSymbol(p.text, ')') || p.isKeyword(p.prev, "AS") {
 		return false
 	}
+	// On MariaDB these two are built in only with the right arguments.
+	if p.is("POINT") {
+		commas, _, closed := p.arguments()
+		return !closed || commas != 1
+	}
+	if p.is("JSON_TABLE") {
+		_, columns, _ := p.arguments()
+		return !columns
+	}
 	// A common table expression: name (a, b) AS (.
 	p.skip(2)
 	for p.tok.isName() || p.at(',') {
 		p.advance()
 	}
 	return !p.acceptSymbol(')') || !p.accept("AS") || !p.at('(')
+}
+
+// maxLookahead keeps nested calls from costing the square of their length.
+const maxLookahead = 64
+
+// arguments looks ahead at the top level of a call's parentheses, for commas and a COLUMNS clause.
+func (p parser) arguments() (commas int, columns, closed bool) {
+	p.skip(2)
+	for depth, seen := 0, 0; seen < maxLookahead && !p.done(); seen++ {
+		switch {
+		case p.at('('):
+			depth++
+		case p.at(')') && depth == 0:
+			return commas, columns, true
+		case p.at(')'):
+			depth--
+		case depth > 0:
+		case p.at(','):
+			commas++
+		case p.is("COLUMNS") && p.prev.Kind == String && p.next.isSymbol(p.text, '('):
+			columns = true
+		}
+		p.advance()
+	}
+	return commas, columns, false
 }
 
 func (p *parser) systemVariable() {

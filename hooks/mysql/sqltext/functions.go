@@ -34,15 +34,14 @@ var functions = map[family]string{
 
 	mysql | mariadb: `
 	cume_dist current_role dense_rank except first_value intersect json_arrayagg json_objectagg json_overlaps
-	json_pretty json_table json_value lag last_value lead linestring multilinestring multipoint multipolygon
-	nth_value ntile over percent_rank point polygon random_bytes rank regexp_instr regexp_replace regexp_substr
-	release_all_locks row_number st_distance_sphere`,
+	json_pretty json_value lag last_value lead nth_value ntile over percent_rank random_bytes rank regexp_instr
+	regexp_replace regexp_substr release_all_locks row_number st_distance_sphere`,
 
 	mysql: `
 	any_value bin_to_uuid format_bytes format_pico_time grouping is_uuid json_schema_valid json_storage_free
-	json_storage_size lateral of ps_current_thread_id ps_thread_id regexp_like source_pos_wait st_isvalid
-	st_latitude st_longitude st_transform statement_digest statement_digest_text uuid_to_bin
-	wait_for_executed_gtid_set`,
+	json_storage_size json_table lateral linestring multilinestring multipoint multipolygon of point polygon
+	ps_current_thread_id ps_thread_id regexp_like source_pos_wait st_isvalid st_latitude st_longitude st_transform
+	statement_digest statement_digest_text uuid_to_bin wait_for_executed_gtid_set`,
 
 	mariadb: `
 	add_months chr column_add column_check column_create column_delete column_exists column_get column_json
