@@ -1,0 +1,296 @@
+package mysql
+
+import (
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	proto "github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/hookproxy/hookproxy/hooks/mysql/sqltext"
+	"github.com/hookproxy/hookproxy/hooks/mysql/wire"
+)
+
+const (
+	insertID  = sqltext.UsesInsertID
+	foundRows = sqltext.UsesFoundRows
+	rowCount  = sqltext.UsesRowCount
+	warnings  = sqltext.UsesWarnings
+
+	readCounters = "SELECT CAST(LAST_INSERT_ID() AS BINARY),CAST(FOUND_ROWS() AS BINARY),CAST(@@warning_count AS BINARY) LIMIT 1"
+	// readNothing finds no rows and clears the warnings, which MariaDB does only for a statement with a table.
+	readNothing = "SELECT 1 FROM (SELECT 1) d LIMIT 0"
+)
+
+// leftovers are what a client's statements leave behind for it to ask about.
+// Each is in the fields here, or only on the client's last connection, or lost with that.
+type leftovers struct {
+	counters
+	rowCount   int64
+	errorState string // the SQLSTATE of the last error
+
+	live    sqltext.Use // which the last connection has too, so that it can answer for itself
+	unread  sqltext.Use // which only that connection has
+	lost    sqltext.Use
+	receipt *receipt
+	waiting bool // the receipt is with a connection
+}
+
+// counters are the leftovers that no reply tells reliably.
+type counters struct {
+	insertID, foundRows uint64
+	diagnostics
+}
+
+// residue is what the proxy knows of the leftovers on a connection, whoever left them.
+type residue struct {
+	known    bool // insertID is right
+	insertID uint64
+	quiet    bool // there are no warnings
+}
+
+// receipt carries unread leftovers from a connection to their client. Whoever uses
+// the connection next fills it first, in the round trip of their own call.
+type receipt struct {
+	what      sqltext.Use
+	abandoned atomic.Bool
+	filled    chan bool // says whether that succeeded
+
+	counters
+	failed bool
+	// Bound once, so that a hand-over allocates nothing.
+	conditionsAnswer, countersAnswer answer
+}
+
+func newReceipt() *receipt {
+	r := &receipt{filled: make(chan bool, 1)}
+	r.conditionsAnswer = answer{row: r.addCondition, done: func(err error) { r.failed = err != nil }}
+	r.countersAnswer = answer{row: r.setCounters, done: func(err error) { r.filled <- err == nil && !r.failed }}
+	return r
+}
+
+func (r *receipt) open() bool { return r != nil && !r.abandoned.Load() }
+
+func (r *receipt) setCounters(row [][]byte) {
+	into := [...]*uint64{&r.insertID, &r.foundRows, &r.warningCount}
+	for i, value := range row[:min(len(row), len(into))] {
+		*into[i], _ = strconv.ParseUint(transient(value), 10, 64)
+	}
+	// MariaDB counts past the conditions that it keeps. MySQL counts only its own warning about FOUND_ROWS() here.
+	if kept := uint64(len(r.conditions)); kept == 0 || r.warningCount < kept {
+		r.warningCount = kept
+	}
+}
+
+// collectOwed queues the reads for the last client, if that may still ask.
+func (u *upstream) collectOwed() {
+	r := u.owed
+	if u.owed = nil; !r.open() {
+		return
+	}
+	r.failed, r.diagnostics, u.residue.quiet = false, diagnostics{}, false
+	if r.what&warnings != 0 {
+		u.ask("SHOW WARNINGS", r.conditionsAnswer)
+	}
+	u.ask(readCounters, r.countersAnswer)
+}
+
+// entrust leaves a receipt with the connection for what is unread.
+func (l *leftovers) entrust(u *upstream) {
+	if l.unread == 0 || l.waiting {
+		return
+	}
+	if l.receipt == nil {
+		l.receipt = newReceipt()
+	}
+	l.receipt.what, l.waiting, u.owed = l.unread, true, l.receipt
+}
+
+// takeBack undoes entrust, on a connection that nobody has used since.
+func (l *leftovers) takeBack(u *upstream) {
+	if l.waiting && u.owed == l.receipt {
+		l.waiting, u.owed = false, nil
+	}
+}
+
+// abandon spares the next borrower the reads.
+func (l *leftovers) abandon() {
+	if l.waiting {
+		l.receipt.abandoned.Store(true)
+	}
+	*l = leftovers{}
+}
+
+// disturb is called before a statement of the proxy's own, which overwrites the leftovers on the connection.
+func (c *client) disturb() {
+	c.left.entrust(c.up)
+	c.up.collectOwed()
+	c.left.live, c.up.residue.quiet = 0, false
+}
+
+// recall waits for the receipt, and takes from it what is still unread.
+func (c *client) recall() error {
+	l := &c.left
+	if !l.waiting {
+		return nil
+	}
+	var ok bool
+	select {
+	case ok = <-l.receipt.filled:
+	default:
+		// Whoever holds the receipt may in turn be waiting for reads that are queued here.
+		if err := c.up.drain(); err != nil {
+			return err
+		}
+		timeout := time.NewTimer(goodbyeTimeout + c.hook.table.ConnectTimeout)
+		defer timeout.Stop()
+		select {
+		case ok = <-l.receipt.filled:
+		case <-timeout.C:
+			l.receipt = nil
+		}
+	}
+	if !ok {
+		l.lost |= l.unread
+	} else {
+		l.copy(&l.receipt.counters, l.unread)
+	}
+	l.waiting, l.unread = false, 0
+	return nil
+}
+
+func (l *leftovers) copy(from *counters, what sqltext.Use) {
+	if what&insertID != 0 {
+		l.insertID = from.insertID
+	}
+	if what&foundRows != 0 {
+		l.foundRows = from.foundRows
+	}
+	if what&warnings != 0 {
+		l.diagnostics = from.diagnostics
+	}
+}
+
+// know records that the fields now hold these leftovers.
+func (l *leftovers) know(what sqltext.Use) {
+	l.unread, l.lost, l.live = l.unread&^what, l.lost&^what, l.live&^what
+}
+
+func (l *leftovers) clearWarnings() {
+	l.diagnostics = diagnostics{}
+	l.know(warnings)
+}
+
+// afterLocal follows a successful call that was answered here.
+func (l *leftovers) afterLocal(clearsWarnings bool) {
+	l.rowCount = 0
+	l.know(rowCount)
+	if clearsWarnings {
+		l.clearWarnings()
+	}
+}
+
+func (l *leftovers) afterLocalError(e *wire.Error) {
+	l.rowCount = -1
+	l.diagnostics = diagnostics{warningCount: 1, errorCount: 1, conditions: []condition{{"Error", e.Code, e.Message}}}
+	l.errorState = e.State
+	l.know(rowCount | warnings)
+}
+
+// noteLeftovers works out what the call has left. What its reply does not tell stays unread on the connection.
+func (c *client) noteLeftovers() {
+	k, l, r, u := &c.call, &c.left, &c.call.result, c.up
+	failed := r.failure != nil
+	known, unread := c.noteFoundRows()
+
+	switch {
+	case !failed && (k.command == proto.COM_STMT_PREPARE || k.command == proto.COM_STATISTICS):
+	case failed || r.hasRows:
+		l.rowCount, known = -1, known|rowCount
+	default:
+		l.rowCount, known = int64(r.affected), known|rowCount
+	}
+
+	plain := k.pins == 0 && k.reach.pure && k.info.Kind&sqltext.Multi == 0 && !k.info.SetsInsertID
+	if k.ownInsertID && (!plain || r.generated || k.info.Kind&sqltext.Write != 0 && (failed || r.hasRows)) {
+		unread |= insertID
+	}
+
+	switch kept := k.info.Kind == sqltext.Diagnostics; {
+	case failed || r.warned && !kept:
+		unread |= warnings
+		u.residue.quiet = false
+	case kept:
+	case c.clearsWarnings():
+		l.diagnostics, known, u.residue.quiet = diagnostics{}, known|warnings, true
+	case l.live&warnings != 0 && !u.residue.quiet: // it may have cleared them all the same
+		unread |= warnings
+	}
+
+	if l.waiting {
+		// An older receipt must be in before there can be a new one.
+		if l.unread &^= known | unread; unread != 0 || l.unread == 0 {
+			_ = c.recall() // nothing is queued
+		}
+	}
+	l.know(known | unread)
+	l.live, l.unread = l.live|known|unread, l.unread|unread
+	if unread&insertID != 0 {
+		u.residue.known = false
+	}
+	if failed {
+		l.errorState = r.failure.State
+	}
+}
+
+// clearsWarnings reports whether a statement without warnings of its own surely clears the earlier ones.
+func (c *client) clearsWarnings() bool {
+	k := &c.call
+	if !c.realm.dialect.MariaDB {
+		return k.text != nil
+	}
+	return k.reach.tables || k.info.Kind&sqltext.Write != 0
+}
+
+// noteFoundRows says whether FOUND_ROWS() is now the number of rows sent, or something that only the connection knows.
+func (c *client) noteFoundRows() (known, unread sqltext.Use) {
+	k, l, r := &c.call, &c.left, &c.call.result
+	const never = sqltext.Empty | sqltext.Diagnostics | sqltext.Begin | sqltext.End | sqltext.Savepoint | sqltext.UseSchema
+	live := l.live&foundRows != 0
+	switch kind := k.info.Kind; {
+	case kind&^never == 0 || k.command == proto.COM_STMT_PREPARE:
+	case r.failure != nil:
+		if live {
+			return 0, foundRows
+		}
+	case kind == sqltext.Select && r.hasRows && !k.info.SkipsRows && k.execute.Cursor == 0, kind == sqltext.Show && !live:
+		l.foundRows = r.rows
+		return foundRows, 0
+	case kind&(sqltext.Select|sqltext.Show|sqltext.Call) != 0, k.countsRows(!c.realm.dialect.MariaDB):
+		return 0, foundRows
+	}
+	return 0, 0
+}
+
+// countsRows reports whether a statement that is no query sets FOUND_ROWS().
+func (k *call) countsRows(mysql bool) bool {
+	if mysql && k.info.Kind&sqltext.Do != 0 {
+		return true
+	}
+	if k.info.Kind == sqltext.Write && mysql {
+		lexer := sqltext.NewLexer(k.text, k.dialect())
+		if lexer.Next().Is(k.text, "UPDATE") {
+			return true
+		}
+	}
+	if k.info.Kind&(sqltext.Write|sqltext.Do|sqltext.Set) == 0 || !mentions(k.text, "select") {
+		return false
+	}
+	lexer := sqltext.NewLexer(k.text, k.dialect())
+	for t := lexer.Next(); t.Kind != sqltext.None; t = lexer.Next() {
+		if t.Kind == sqltext.Word && t.Is(k.text, "SELECT") {
+			return true
+		}
+	}
+	return false
+}

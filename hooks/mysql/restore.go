@@ -1,0 +1,224 @@
+package mysql
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strconv"
+
+	proto "github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/hookproxy/hookproxy/hooks/mysql/sqltext"
+	"github.com/hookproxy/hookproxy/hooks/mysql/wire"
+)
+
+// conditionColumns is the width of SHOW WARNINGS.
+const conditionColumns = 3
+
+var errLeftoversLost = fmt.Errorf("%w: the client asked about its last statement, whose connection has been lost", errUpstream)
+
+// diagnostics are the warnings and errors of a statement.
+type diagnostics struct {
+	warningCount, errorCount uint64 // the first includes the second
+	conditions               []condition
+}
+
+type condition struct {
+	level   string
+	code    uint16
+	message string // in the client's charset
+}
+
+func (r *receipt) addCondition(row [][]byte) {
+	if len(row) == conditionColumns {
+		code, _ := strconv.ParseUint(string(row[1]), 10, 16)
+		r.conditions = append(r.conditions, condition{string(row[0]), uint16(code), string(row[2])})
+		if string(row[0]) == "Error" {
+			r.errorCount++
+		}
+	}
+}
+
+// rename maps an expression that was rewritten back, in the names of columns.
+type rename struct{ written, sent []byte }
+
+// restoreLeftovers lets the call see the client's own leftovers, and returns the
+// SQL to send. What can be set is put on the connection, and the rest into the text.
+func (c *client) restoreLeftovers(want state) ([]byte, error) {
+	k, l, u := &c.call, &c.left, c.up
+	k.renames, k.ownInsertID = nil, false
+	if k.command != proto.COM_QUERY && k.command != proto.COM_STMT_EXECUTE {
+		return nil, nil
+	}
+	// A statement that may set the insert id must start from the client's, or an unchanged one would be taken for it.
+	k.ownInsertID = k.info.Uses&insertID != 0 || k.info.SetsInsertID || k.pins != 0 || !k.reach.pure ||
+		k.info.Kind&(sqltext.Write|sqltext.DDL|sqltext.Multi) != 0
+	uses := k.info.Uses
+	if !k.ownInsertID && uses == 0 {
+		return k.text, nil
+	}
+	if k.handle != nil && len(k.info.Refs) > 0 && (uses&sqltext.UsesConnectionID != 0 || uses&^l.live&(foundRows|rowCount) != 0) {
+		c.disturb() // the rewritten text will have to be prepared
+	}
+	if l.unread&(uses|insertID) != 0 {
+		if err := c.recall(); err != nil {
+			return nil, err
+		}
+	}
+	onConnection := l.unread&insertID != 0 || u.residue.known && u.residue.insertID == l.insertID
+	setID := k.ownInsertID && !onConnection
+	setWarnings := uses&warnings != 0 && l.live&warnings == 0 && (l.warningCount > 0 || !u.residue.quiet)
+	if setID || setWarnings {
+		setWarnings = uses&warnings != 0
+		if c.disturb(); l.unread&(uses|insertID) != 0 {
+			if err := c.recall(); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if k.pins&sqltext.PinsOpaque == 0 && l.lost&uses != 0 {
+		return nil, errLeftoversLost
+	}
+	if setID {
+		u.expect(strconv.AppendUint(append(u.command(proto.COM_QUERY), "SET last_insert_id="...), l.insertID, 10), answer{})
+		u.residue.known, u.residue.insertID = true, l.insertID
+	}
+	text := c.rewrite()
+	if k.handle != nil && len(k.renames) > 0 {
+		if err := c.prepareRewritten(text, want); err != nil {
+			return nil, err
+		}
+	}
+	if setWarnings {
+		c.raiseAgain()
+	}
+	return text, nil
+}
+
+// raiseAgain gives the connection as many warnings and errors as the client had. A single one is raised as it was.
+func (c *client) raiseAgain() {
+	const aWarning = "CAST('x' AS SIGNED)"
+	l, u := &c.left, c.up
+	ignore := answer{done: func(error) {}}
+	u.ask(readNothing, ignore)
+	switch {
+	case l.warningCount == 0:
+		u.residue.quiet, l.live = true, l.live|warnings
+	case l.warningCount == 1 && len(l.conditions) == 1 && len(l.conditions[0].message) <= 128 && isASCII(l.conditions[0].message):
+		state := "01000"
+		if l.errorCount > 0 && isSQLState(l.errorState) {
+			state = l.errorState
+		} else if l.errorCount > 0 {
+			state = "HY000"
+		}
+		u.ask(fmt.Sprintf("SIGNAL SQLSTATE '%s' SET MYSQL_ERRNO=%d,MESSAGE_TEXT=%s", state, l.conditions[0].code, textLiteral(l.conditions[0].message)), ignore)
+	case l.errorCount == 0:
+		u.ask(fmt.Sprintf("DO BENCHMARK(%d,%s)", l.warningCount, aWarning), ignore)
+	default:
+		u.ask(fmt.Sprintf("SELECT BENCHMARK(%d,%s),(SELECT 1 UNION SELECT 2)", l.warningCount-1, aWarning), ignore)
+	}
+}
+
+func isSQLState(s string) bool {
+	return len(s) == 5 && !bytes.ContainsFunc([]byte(s), func(r rune) bool { return (r < '0' || r > '9') && (r < 'A' || r > 'Z') })
+}
+
+// rewrite returns the call's text with the client's own value for each FOUND_ROWS(), ROW_COUNT() and
+// CONNECTION_ID() that the connection would get wrong. IF keeps the type that the function gives its column.
+func (c *client) rewrite() []byte {
+	k, l := &c.call, &c.left
+	var text []byte
+	done := 0
+	for _, ref := range k.info.Refs {
+		var value string
+		switch {
+		case ref.Use == sqltext.UsesConnectionID && !k.comparesServerIDs():
+			value = fmt.Sprintf("CAST(%d AS UNSIGNED)", c.id)
+		case ref.Use&l.live != 0 || ref.Start > k.endOfFirstStatement():
+		case ref.Use == foundRows:
+			value = strconv.FormatUint(l.foundRows, 10)
+		case ref.Use == rowCount:
+			value = strconv.FormatInt(l.rowCount, 10)
+		}
+		if value == "" {
+			continue
+		}
+		r := rename{written: bytes.Clone(k.text[ref.Start:ref.End])}
+		r.sent = fmt.Appendf(nil, "IF(1,%s,%s)", value, r.written)
+		text, done = append(append(text, k.text[done:ref.Start]...), r.sent...), ref.End
+		if !slices.ContainsFunc(k.renames, func(other rename) bool { return bytes.Equal(other.sent, r.sent) }) {
+			k.renames = append(k.renames, r)
+		}
+	}
+	if text == nil {
+		return k.text
+	}
+	return append(text, k.text[done:]...)
+}
+
+// comparesServerIDs reports whether the statement meets the server's own connection ids, to which its CONNECTION_ID() must belong.
+func (k *call) comparesServerIDs() bool {
+	return k.info.Kind&sqltext.Kill != 0 || slices.ContainsFunc(
+		[]string{"is_used_lock", "processlist", "performance_schema", "information_schema", "ps_thread_id"},
+		func(word string) bool { return mentions(k.text, word) })
+}
+
+func (k *call) endOfFirstStatement() int {
+	if k.info.Kind&sqltext.Multi != 0 {
+		lexer := sqltext.NewLexer(k.text, k.dialect())
+		for t := lexer.Next(); t.Kind != sqltext.None; t = lexer.Next() {
+			if t.Kind == sqltext.Symbol && k.text[t.Start] == ';' {
+				return t.Start
+			}
+		}
+	}
+	return len(k.text)
+}
+
+// relayConditions passes on the end of a SHOW WARNINGS, with the client's own rows in place of the connection's.
+func (c *client) relayConditions() error {
+	for {
+		p, err := c.up.packet()
+		if err != nil {
+			return err
+		}
+		if !wire.EndsRows(len(p), p[0]) {
+			continue
+		}
+		for _, shown := range c.call.selectConditions(c.left.conditions) {
+			if c.call.handle == nil {
+				row := wire.AppendString(wire.AppendString(c.start(), shown.level), strconv.Itoa(int(shown.code)))
+				c.put(wire.AppendString(row, shown.message))
+			} else {
+				row := binary.LittleEndian.AppendUint32(wire.AppendString(append(c.start(), 0, 0), shown.level), uint32(shown.code))
+				c.put(wire.AppendString(row, shown.message))
+			}
+		}
+		return c.relayEnd(p)
+	}
+}
+
+// selectConditions applies the ERRORS and the LIMIT of a SHOW.
+func (k *call) selectConditions(all []condition) []condition {
+	offset, count := 0, len(all)
+	numbers, offsetLast := 0, false
+	lexer := sqltext.NewLexer(k.text, k.dialect())
+	for t := lexer.Next(); t.Kind != sqltext.None; t = lexer.Next() {
+		switch n, _ := strconv.Atoi(transient(t.In(k.text))); {
+		case t.Is(k.text, "ERRORS"):
+			all = slices.DeleteFunc(slices.Clone(all), func(c condition) bool { return c.level != "Error" })
+		case t.Is(k.text, "OFFSET"):
+			offsetLast = true
+		case t.Kind != sqltext.Integer:
+		case offsetLast:
+			offset = n
+		case numbers == 0:
+			count, numbers = n, 1
+		default:
+			offset, count = count, n
+		}
+	}
+	all = all[min(offset, len(all)):]
+	return all[:min(count, len(all))]
+}
