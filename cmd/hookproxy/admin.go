@@ -11,6 +11,7 @@ import (
 	"github.com/hookproxy/hookproxy/internal/admin/view"
 	"github.com/hookproxy/hookproxy/internal/config"
 	"github.com/hookproxy/hookproxy/internal/printable"
+	"github.com/hookproxy/hookproxy/multiplex/pattern"
 )
 
 // adminCommand completes a command that talks to the running proxy.
@@ -88,6 +89,17 @@ func listCommand() *cobra.Command {
 	return reportCommand(command, func(proxy *admin.Client, _ []string) ([]admin.Coroutine, error) {
 		return proxy.List(command.Context())
 	}, view.List)
+}
+
+func patternsCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "patterns",
+		Short: "List what overlap has learned",
+		Long:  "List the runs of reads that are sent early, by page. Literals, keys and the words of URLs are left out.",
+	}
+	return reportCommand(command, func(proxy *admin.Client, _ []string) ([]pattern.Pattern, error) {
+		return proxy.Patterns(command.Context())
+	}, view.Patterns)
 }
 
 func cancelCommand() *cobra.Command {

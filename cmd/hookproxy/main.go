@@ -44,7 +44,7 @@ It answers their logins locally, and runs their calls on a few shared connection
 	cobra.EnableCommandSorting = false
 	addGroup(root, "Set up:", initCommand(), checkCommand(), phpConfigCommand())
 	addGroup(root, "Run:", runCommand(), reloadCommand(), upgradeCommand(), execCommand())
-	addGroup(root, "Look inside:", statusCommand(), topCommand(), listCommand(), cancelCommand(), traceCommand())
+	addGroup(root, "Look inside:", statusCommand(), topCommand(), listCommand(), cancelCommand(), traceCommand(), patternsCommand())
 	return root
 }
 

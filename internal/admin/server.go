@@ -47,6 +47,7 @@ func NewServer(runtime *multiplex.Runtime, version string, process Process) *Ser
 	mux.Handle("/", monitor)
 	mux.HandleFunc("GET /status", s.answer(func(*http.Request) (any, error) { return s.status(), nil }))
 	mux.HandleFunc("GET /list", s.answer(func(*http.Request) (any, error) { return s.list(), nil }))
+	mux.HandleFunc("GET /patterns", s.answer(func(*http.Request) (any, error) { return runtime.Patterns(), nil }))
 	mux.HandleFunc("GET /top", s.answer(s.top))
 	mux.HandleFunc("GET /trace", s.trace)
 	mux.HandleFunc("POST /cancel", s.answer(s.cancel))

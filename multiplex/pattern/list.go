@@ -27,7 +27,7 @@ var originNames = [...]string{constant: "constant", fromArg: "copy", fromCell: "
 func (m *Model) Patterns() []Pattern {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	var all []Pattern
+	all := []Pattern{}
 	for _, generation := range []map[uint64]*node{m.young, m.old} {
 		for _, n := range generation {
 			if n.isPage {
