@@ -62,6 +62,9 @@ func (n *node) learn(t *Trace, index int, next uint64) {
 	step := t.steps[index]
 	if n.visits++; n.visits == 2 && step.Label != nil {
 		n.label = step.Label()
+		if n.read {
+			n.label = step.mask(n.label)
+		}
 	}
 	n.learnEdge(next)
 	// A first run is slow, so a shorter pause is believed at once.

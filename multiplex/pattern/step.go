@@ -102,6 +102,17 @@ func (s *Step) AddWords(reply []byte) {
 
 func (s *Step) arg(i int) []byte { return s.Text[s.Args[i].Start:s.Args[i].End] }
 
+// mask hides the words of text that are among the step's Text arguments, such as the ids in a path.
+func (s *Step) mask(text string) string {
+	hidden := map[string]bool{}
+	for i, arg := range s.Args {
+		for start, end := range words(s.arg(i)) {
+			hidden[string(s.arg(i)[start:end])] = arg.Kind == Text || hidden[string(s.arg(i)[start:end])]
+		}
+	}
+	return replaceWords(text, "?", func(word string) bool { return hidden[word] })
+}
+
 func (s *Step) value(c cell) []byte { return s.values[c.start:c.end] }
 
 // list joins the distinct integers of a column, in the reply's order or sorted. It returns nil if there are none.

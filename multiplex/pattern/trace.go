@@ -59,12 +59,7 @@ func pageName(root *Step) string {
 	if path.Ext(file) != ".php" {
 		folder, file = folder+file, ""
 	}
-	var name []byte
-	at := 0
-	for start, end := range words([]byte(folder)) {
-		name, at = append(append(name, folder[at:start]...), '*'), end
-	}
-	return string(name) + folder[at:] + file
+	return replaceWords(folder, "*", func(string) bool { return true }) + file
 }
 
 // Full reports whether the trace takes no more steps.

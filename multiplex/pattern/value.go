@@ -56,6 +56,18 @@ func words(text []byte) iter.Seq2[int, int] {
 	}
 }
 
+// replaceWords puts mark in place of each word of text that matches.
+func replaceWords(text, mark string, matches func(word string) bool) string {
+	var replaced []byte
+	at := 0
+	for start, end := range words([]byte(text)) {
+		if matches(text[start:end]) {
+			replaced, at = append(append(replaced, text[at:start]...), mark...), end
+		}
+	}
+	return string(replaced) + text[at:]
+}
+
 var (
 	credentialWord = regexp.MustCompile(`(?i)token|secret|passw|pwd|sess(ion|id|[^a-z]|$)|signature|credential|bearer|jwt|nonce|cookie|(api|access|auth|private).?key|auth([^o]|oriz|$)`)
 	credentialName = regexp.MustCompile(`(?i)(^|[^a-z])(key|sig|sid|pass|code|hash|mac|hmac|otp|pin|ticket|tok|appid)$|[a-z](?-i:Key)$`)
