@@ -24,6 +24,7 @@ type Runtime struct {
 	slowCall  atomic.Int64
 	listeners atomic.Pointer[[]net.Addr]
 	observers observers
+	crowding  crowding
 	overlap   overlapState
 	stop      chan struct{}
 
@@ -38,6 +39,7 @@ func NewRuntime(log *zap.Logger, stateDir string) *Runtime {
 	r := &Runtime{Log: log, StateDir: stateDir, stats: map[string]*Stats{}, stop: make(chan struct{})}
 	r.Scripts.observers = &r.observers
 	r.SetListeners(nil)
+	r.relieve()
 	go r.sweep()
 	return r
 }
@@ -100,6 +102,7 @@ func (r *Runtime) sweep() {
 			return
 		case <-ticker.C:
 		}
+		r.relieve()
 		t := now()
 		r.mu.Lock()
 		for _, co := range r.coroutines {

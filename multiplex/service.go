@@ -114,8 +114,14 @@ func (s *Service) run(client *socket.Conn) {
 		s.refuse(client, peer, ErrNotAllowed)
 		return
 	}
+	if s.Runtime.crowding.outOfDescriptors(client) {
+		s.Runtime.Crowded()
+		s.refuse(client, peer, errNoDescriptors)
+		return
+	}
 	if clients := s.Stats.Clients.Add(1); s.Settings.MaxClients > 0 && clients > int64(s.Settings.MaxClients) {
 		s.Stats.Clients.Add(-1)
+		s.Runtime.Crowded()
 		s.refuse(client, peer, ErrTooManyClients)
 		return
 	}

@@ -104,14 +104,15 @@ func patternsCommand() *cobra.Command {
 
 func cancelCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:               "cancel ID",
-		Short:             "Stop a coroutine's call, upstream too",
-		Long:              "Stop the call that a coroutine is waiting for, upstream too. Its script gets an error. hookproxy list shows the ids.",
+		Use:   "cancel ID",
+		Short: "Stop a coroutine's call, upstream too",
+		Long: "Stop the call that a coroutine is waiting for, upstream too. Its script gets an error.\n" +
+			"A client that is pinned between calls is disconnected, which ends its transaction and its locks. hookproxy list shows the ids.",
 		Example:           "  hookproxy cancel 812\n  hookproxy cancel --disconnect 812",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeCoroutines,
 	}
-	disconnect := command.Flags().Bool("disconnect", false, "also close the client, which ends its transaction and its locks")
+	disconnect := command.Flags().Bool("disconnect", false, "close the client, whatever it is doing")
 	return reportCommand(command, func(proxy *admin.Client, args []string) (admin.Coroutine, error) {
 		return proxy.Cancel(command.Context(), args[0], *disconnect)
 	}, func(co admin.Coroutine) string {

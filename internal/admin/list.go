@@ -68,10 +68,10 @@ func (s *Server) cancel(r *http.Request) (any, error) {
 			continue
 		}
 		was := describe(co)
-		if r.FormValue("disconnect") == "true" {
+		if r.FormValue("disconnect") == "true" || was.State == multiplex.Pinned { // such as a tunnel, or an open transaction
 			co.Disconnect()
 		} else if !co.Cancel() {
-			return nil, fmt.Errorf("coroutine %d has no call to cancel; --disconnect closes its client, and rolls back its transaction", id)
+			return nil, fmt.Errorf("coroutine %d is idle, with no call to cancel; --disconnect closes its client", id)
 		}
 		co.Log().Info("canceled by the operator")
 		return was, nil

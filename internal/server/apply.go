@@ -58,7 +58,7 @@ func (s *server) apply(next *config.Config, parent *parent) error {
 	}
 	s.publishListeners()
 	for i, l := range c.listeners {
-		l.serve(c.endpoints[i], s.log.Logger)
+		l.serve(c.endpoints[i], s.runtime)
 	}
 
 	for address, l := range s.listeners {

@@ -1,14 +1,13 @@
 package server
 
 import (
+	"errors"
 	"net"
 	"os"
 	"path/filepath"
 	"strconv"
 	"sync"
 	"syscall"
-
-	"go.uber.org/zap"
 
 	"github.com/hookproxy/hookproxy/multiplex"
 	"github.com/hookproxy/hookproxy/multiplex/socket"
@@ -79,13 +78,27 @@ func defaultGroup(dir string) int {
 }
 
 // serve sends the listener's connections to e from now on.
-func (l *listener) serve(e endpoint, log *zap.Logger) {
+func (l *listener) serve(e endpoint, runtime *multiplex.Runtime) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.endpoint.admit == nil {
-		l.accepting.Go(func() { multiplex.Accept(l, log, l.admit) })
+		l.accepting.Go(func() { multiplex.Accept(watched{l, runtime}, runtime.Log, l.admit) })
 	}
 	l.endpoint = e
+}
+
+// watched tells the runtime when clients cannot even be accepted.
+type watched struct {
+	net.Listener
+	runtime *multiplex.Runtime
+}
+
+func (w watched) Accept() (net.Conn, error) {
+	conn, err := w.Listener.Accept()
+	if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
+		w.runtime.Crowded()
+	}
+	return conn, err
 }
 
 func (l *listener) admit(conn net.Conn) {

@@ -80,7 +80,7 @@ func (s *server) startSuccessor() (pid int, taken []string, err error) {
 		return 0, nil, err
 	}
 	s.listeners[e.address] = l
-	l.serve(e, s.log.Logger)
+	l.serve(e, s.runtime)
 	if pid, taken, err = spawn(names, files); err != nil {
 		s.closeListener(e.address)
 	}

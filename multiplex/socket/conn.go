@@ -84,6 +84,14 @@ func (c *Conn) PeerLeft() bool {
 	return left
 }
 
+// Descriptor returns the socket's number, or 0 if it has none.
+func (c *Conn) Descriptor() (number uint64) {
+	if c.raw != nil {
+		_ = c.raw.Control(func(fd uintptr) { number = uint64(fd) })
+	}
+	return number
+}
+
 // LocalAddr returns the socket's own address.
 func (c *Conn) LocalAddr() net.Addr { return c.socket.LocalAddr() }
 

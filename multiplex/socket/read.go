@@ -3,6 +3,7 @@ package socket
 import (
 	"errors"
 	"io"
+	"sync/atomic"
 	"syscall"
 )
 
@@ -23,6 +24,7 @@ type reader struct {
 	in    []byte // in[start:] is unread; nil while idle
 	start int
 	bulk  bool // the last read filled its buffer
+	heard atomic.Bool
 
 	// The state of the read in progress. It lives here, and the callback is
 	// bound once, so that a read allocates nothing.
@@ -35,6 +37,9 @@ type reader struct {
 // the result of Peek, they may be changed in place, and stay valid, even once
 // discarded, until the next call that reads from the peer, or Rest.
 func (c *Conn) Buffered() []byte { return c.in[c.start:] }
+
+// Heard reports whether any byte has been read. It is safe from any goroutine.
+func (c *Conn) Heard() bool { return c.heard.Load() }
 
 // Discard drops the first n buffered bytes.
 func (c *Conn) Discard(n int) { c.start += n }
@@ -153,6 +158,9 @@ func (c *Conn) readInto(fd uintptr) error {
 	n, err := c.receive(fd, room)
 	if n == 0 {
 		return err
+	}
+	if !c.heard.Load() {
+		c.heard.Store(true)
 	}
 	c.in = c.in[:len(c.in)+n]
 	c.bulk = n == len(room) || n >= smallBuffer
