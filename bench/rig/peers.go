@@ -20,7 +20,7 @@ const twemproxyConfig = `cache:
   %s
 `
 
-// Twemproxy stands before Redis. The lines, such as "redis_db: 1", are added to its pool.
+// Twemproxy stands before Redis. The lines, such as "redis_auth: secret", are added to its pool.
 func (r *Run) Twemproxy(u Upstream, lines ...string) *Contender {
 	c, upstream := r.contender(Twemproxy, u)
 	config := fmt.Sprintf(twemproxyConfig, strings.TrimPrefix(c.Addr, "unix:"), upstream, strings.Join(lines, "\n  "))

@@ -39,10 +39,11 @@ func (r *Run) Turns(contenders []*Contender, turn func(*Contender) Sample) *Samp
 		rounds, budget = 1, 0
 	}
 	s := &Samples{run: r, contenders: present(contenders), turns: map[*Contender][]Sample{}}
+	warmUp := time.Now()
 	for _, c := range s.contenders {
 		turn(c)
 	}
-	defer r.profile(s.contenders, budget)()
+	defer r.profile(s.contenders, max(budget, time.Duration(rounds)*time.Since(warmUp)))()
 	order := slices.Clone(s.contenders)
 	for round, start := 0, time.Now(); round < rounds || time.Since(start) < budget; round++ {
 		rand.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })

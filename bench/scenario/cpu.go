@@ -49,10 +49,13 @@ func mysqlCPU(r *rig.Run) {
 	sysbench := fmt.Sprintf("sysbench oltp_point_select --table-size=%d --mysql-ignore-errors=0 --mysql-user=%s --mysql-password=%s --mysql-db=%s ",
 		records, testbed.MySQLUser, testbed.MySQLPassword, testbed.MySQLSchema)
 	generate(r, fmt.Sprintf("%s --mysql-host=127.0.0.1 --mysql-port=%d prepare", sysbench, testbed.Port(db.Addr)))
+	proxy := r.Hookproxy(u)
+	// A user's first login makes libmariadb load a plugin, which fails when many threads do it at once.
+	visit(r, proxy.Addr).close()
 	perCall(r, "MySQL, sysbench point selects", func(c *rig.Contender) int {
 		out := generate(r, sysbench+"--threads=64 --time=1 --mysql-socket="+strings.TrimPrefix(c.Addr, "unix:")+" run")
 		return number(r, `queries: +(\d+)`, out)
-	}, r.Relay(u), r.ProxySQL(u), r.Hookproxy(u)).
+	}, r.Relay(u), r.ProxySQL(u), proxy).
 		Ratio(rig.Hookproxy, rig.ProxySQL).AtMost(0.9).
 		Ratio(rig.Hookproxy, rig.Relay).AtMost(1.2)
 }
@@ -85,19 +88,18 @@ func httpCPU(r *rig.Run) {
 // allocations counts the whole process's heap objects, so the bound leaves room for its periodic work.
 func allocations(r *rig.Run) {
 	count := func(name string, c *rig.Contender, connect func(*rig.Contender, int) func()) {
-		const clients, callsEach = 16, 3000
-		load := rig.Load{Clients: clients, Connect: connect}
-		actions := r.Connect(c, load)
-		r.Turn(c, load, actions)
-		r.Allocations(c) // the first reading fills caches of its own
-		first, second := r.Allocations(c), r.Allocations(c)
-		r.Together(clients, func(n int) {
-			for range callsEach {
-				actions[n]()
-			}
-		})
-		made := max(0, r.Allocations(c)-second-(second-first))
-		r.Figure(name, report.Unit{Name: "allocations per call"}).Add(c.Name, float64(made)/(clients*callsEach)).Of(c.Name).AtMost(0.05)
+		const clients, callsEach = 16, 1500
+		actions := r.Connect(c, rig.Load{Clients: clients, Connect: connect})
+		unit := report.Unit{Name: "allocations per call"}
+		r.Turns([]*rig.Contender{c}, func(*rig.Contender) rig.Sample {
+			first, second := r.Allocations(c), r.Allocations(c) // their difference is what a reading costs
+			r.Together(clients, func(n int) {
+				for range callsEach {
+					actions[n]()
+				}
+			})
+			return rig.Sample{unit: float64(max(0, r.Allocations(c)-second-(second-first))) / (clients * callsEach)}
+		}).Figure(name, unit).Of(c.Name).AtMost(0.05)
 	}
 	_, db := database(r, sameHost)
 	count("MySQL text read", r.Hookproxy(db), textReads(r))

@@ -19,7 +19,7 @@ func ormAway(r *rig.Run) {
 
 func cacheAway(r *rig.Run) {
 	u := cache(r, sameCenter)
-	twemproxy := r.Twemproxy(u, "redis_auth: secret", "redis_db: 1")
+	twemproxy := r.Twemproxy(u, "redis_auth: secret")
 	r.Pages(cachePage(r), r.Direct(u), r.Persistent(u), twemproxy, r.Hookproxy(u), r.Overlap(u)).
 		Figure("cache page, Redis 1 ms away", rig.Millis).
 		Speedup(rig.Hookproxy, rig.Direct).AtLeast(1.4).

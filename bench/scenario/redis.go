@@ -19,11 +19,14 @@ func redisServer(r *rig.Run, lines ...string) (*testbed.Redis, rig.Upstream) {
 }
 
 // cache starts the Redis of the cache page: it has a password, and the records are in database 1.
+// They are in database 0 too, for twemproxy, whose redis_db has no effect on a server with a password.
 func cache(r *rig.Run, distance time.Duration) rig.Upstream {
 	server, u := redisServer(r, "requirepass secret")
 	fill := fmt.Sprintf("for _, kind in ipairs(ARGV) do for id = 1, %d do redis.call('SET', kind..':'..id, kind..'-'..id) end end", records)
-	_, err := server.CLI(append([]string{"-a", "secret", "-n", "1", "EVAL", fill, "0"}, kinds...)...)
-	r.Check(err)
+	for _, db := range []string{"0", "1"} {
+		_, err := server.CLI(append([]string{"-a", "secret", "-n", db, "EVAL", fill, "0"}, kinds...)...)
+		r.Check(err)
+	}
 	u.Distance = distance
 	return u
 }

@@ -66,7 +66,7 @@ func redisCluster(r *rig.Run) {
 	_, single := redisServer(r)
 	contenders := []*rig.Contender{
 		r.Hookproxy(single).Named("hookproxy, one server"),
-		r.Hookproxy(rig.Upstream{Hook: "redis", Addr: cluster.Nodes[0].Addr}, "cluster = true").Named("hookproxy, Cluster"),
+		r.Hookproxy(rig.Upstream{Hook: "redis", Addr: cluster.Nodes[0].Addr}).Named("hookproxy, Cluster"),
 	}
 	compare(r, "Redis GET, three nodes or one", rig.Load{Connect: redisGets(r, 1)}, contenders...)
 	compare(r, "Redis MGET of ten slots, three nodes or one", rig.Load{Connect: func(c *rig.Contender, n int) func() {

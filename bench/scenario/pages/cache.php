@@ -9,7 +9,7 @@ require __DIR__ . '/connect.php';
 $redis = new Redis();
 getenv('CONTENDER') === 'persistent' ? $redis->pconnect(...upstream()) : $redis->connect(...upstream());
 $redis->auth('secret');
-if (getenv('CONTENDER') !== 'twemproxy') { // It has no SELECT; its config names the database.
+if (getenv('CONTENDER') !== 'twemproxy') { // It has no SELECT.
     $redis->select(1);
 }
 

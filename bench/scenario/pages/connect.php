@@ -26,5 +26,6 @@ function fetchByCurl(string $url): string
 {
     $curl = curl_init($url);
     curl_setopt($curl, CURLOPT_RETURNTRANSFER, true);
-    return curl_exec($curl) ?: curl_error($curl);
+    $body = curl_exec($curl);
+    return $body === false ? curl_error($curl) : $body;
 }
