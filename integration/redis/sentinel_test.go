@@ -1,0 +1,44 @@
+package redis_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/hookproxy/hookproxy/integration/testbed"
+)
+
+func TestClientsFollowASentinelFailover(t *testing.T) {
+	eachFlavor(t, func(t *testing.T, flavor testbed.RedisFlavor) {
+		tb := testbed.For(t)
+		sentinel, err := tb.StartSentinel(flavor, "requirepass secret")
+		tb.Check(err)
+		// One sentinel is down, and one will miss the failover.
+		stale := tb.Redis(flavor, "requirepass secret", fmt.Sprintf("sentinel monitor %s 127.0.0.1 %d 2", testbed.SentinelName, testbed.Port(sentinel.Primary.Addr)))
+		proxy := startProxy(tb, tb.Addr(), fmt.Sprintf("sentinel = %q\nseeds = [%q, %q]\nsentinel_password_file = %q",
+			testbed.SentinelName, stale.Addr, sentinel.Addr, tb.File("password", "secret\n")))
+		idle, subscriber := via(t, proxy), via(t, proxy)
+		idle.expect("SELECT 1; SET k 1; WAIT 1 0", "+OK +OK :1")
+		subscriber.do("SUBSCRIBE c")
+
+		tb.Check(stale.Freeze())
+		tb.Check(sentinel.Failover())
+		tb.Check(sentinel.Replica.Freeze())
+		subscriber.expectNext(closed)
+		idle.expect("INCR k", ":2")
+		via(t, proxy).expect("SELECT 1; MULTI; INCR k; EXEC", "+OK +OK +QUEUED *1 :3")
+		dial(t, sentinel.Primary.Addr).expect("SELECT 1; GET k", "+OK $1 3")
+
+		sentinel.Kill()
+		stale.Kill()
+		via(t, proxy).expect("SET k 1", "+OK")
+	})
+}
+
+func TestAnUnknownPrimaryFailsClientsWithItsCause(t *testing.T) {
+	t.Parallel()
+	tb := testbed.For(t)
+	server := tb.Redis(testbed.Redis7)
+	sentinel := tb.Redis(testbed.Redis7, fmt.Sprintf("sentinel monitor main 127.0.0.1 %d 1", testbed.Port(server.Addr)))
+	via(t, startProxy(tb, sentinel.Addr, `sentinel = "typo"`)).expect("GET k",
+		"-HOOKPROXY no sentinel has named the primary: "+sentinel.Addr+`: it knows no primary named "typo"`)
+}
