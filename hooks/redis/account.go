@@ -166,13 +166,10 @@ func (h *hook) prove(login []byte) (*account, error) {
 	as.mu.Unlock()
 
 	var g greeting
-	lease, err := h.pool.Fresh(linkKey{}, func(ctx context.Context) (l *link, err error) {
+	err := h.dialOnce(func(ctx context.Context) (l *link, err error) {
 		l, g, err = h.dialProof(ctx, login, a, requests)
 		return l, err
 	})
-	if err == nil {
-		lease.Release(false)
-	}
 
 	as.mu.Lock()
 	defer as.mu.Unlock()

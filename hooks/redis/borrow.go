@@ -40,7 +40,7 @@ func (c *client) borrow(key linkKey) (*lease, error) {
 		var err error
 		if lease, err = h.pool.Borrow(c.co, key, c); errors.Is(err, multiplex.ErrNoFit) {
 			h.pool.Retire(func(other linkKey) bool { return other == key })
-			h.disconnect(errLinkLost, func(_ *account, server string) bool { return server == c.server })
+			h.idleClients(c.server, func(other *client) { other.abortLocked(errLinkLost) })
 			return nil, errServerGone
 		} else if err != nil {
 			return nil, err

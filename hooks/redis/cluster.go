@@ -2,6 +2,7 @@ package redis
 
 import (
 	"errors"
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -16,6 +17,8 @@ const (
 	quickAttempts = 3
 	maxAttempts   = 500
 	retryPause    = 10 * time.Millisecond
+
+	onlyPubSub = "-ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context\r\n"
 )
 
 var (
@@ -87,7 +90,12 @@ func (c *client) startInCluster(k *call, args [][]byte, request []byte) error {
 	case p.multi:
 		return c.continueTransaction(k, p, args, request)
 	case p.subscribed() && !p.resp3 && kind != command.Subscribe:
-		return c.forward(k, to, args, request)
+		if k.cmd.Key(args) == 0 {
+			return c.forward(k, to, args, request)
+		}
+		// A node looks at the key first, and would answer MOVED.
+		c.answer(k, multiplex.Local, fmt.Appendf(nil, onlyPubSub, strings.ToLower(strings.ReplaceAll(k.cmd.Name, " ", "|"))))
+		return nil
 	case kind == command.Wait:
 		return c.waitInCluster(k, request)
 	case k.cmd.Spread != command.OneNode:

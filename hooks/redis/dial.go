@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/hookproxy/hookproxy/hooks/redis/resp"
+	"github.com/hookproxy/hookproxy/multiplex"
 	"github.com/hookproxy/hookproxy/multiplex/socket"
 )
 
@@ -139,7 +140,7 @@ func (h *hook) greet(ctx context.Context, at node, how greeter) (*link, greeting
 		_ = conn.Close()
 		return nil, g, err
 	}
-	return &link{hook: h, conn: conn, out: outbox{conn: conn}, nudge: make(chan struct{}, 1)}, g, nil
+	return &link{hook: h, conn: conn, opened: g.asked, out: outbox{conn: conn}, nudge: make(chan struct{}, 1)}, g, nil
 }
 
 func (g *greeting) read(hello, info, limit resp.Value) {
@@ -203,6 +204,20 @@ func (h *hook) dialLink(ctx context.Context, key linkKey) (*link, error) {
 	h.mu.Unlock()
 	h.service.Go(l.read)
 	return l, nil
+}
+
+// dialOnce opens a connection within the pool's limits, and closes it again.
+func (h *hook) dialOnce(dial func(context.Context) (*link, error)) error {
+	patience := h.table.WaitTimeout
+	for began := time.Now(); ; time.Sleep(retryPause) {
+		lease, err := h.pool.Fresh(linkKey{}, dial)
+		if err == nil {
+			lease.Release(false)
+		}
+		if !errors.Is(err, multiplex.ErrExhausted) || patience > 0 && time.Since(began) > patience {
+			return err
+		}
+	}
 }
 
 // dialProof opens the connection that proves a login, at the first node that answers. a is nil for a new login.

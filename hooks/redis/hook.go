@@ -97,41 +97,6 @@ func (h *hook) closeLinks(match func(*link) bool) {
 	}
 }
 
-// disconnect ends the clients whose account and server match, as the server would have.
-func (h *hook) disconnect(cause error, match func(account *account, server string) bool) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for c := range h.clients {
-		c.mu.Lock()
-		if c.lastAccount != nil && match(c.lastAccount, c.server) {
-			c.abortLocked(cause)
-		}
-		c.mu.Unlock()
-	}
-}
-
-// afterLoss finds out what the loss of a shared link means for its idle clients. If the server is still there and
-// still accepts them, nothing. Otherwise they must see a close now, so that persistent connections are renewed.
-func (h *hook) afterLoss(lost *link) {
-	h.accounts.expire()
-	if !h.bindsToServer() {
-		return
-	}
-	lease, err := h.pool.Borrow(nil, lost.key, nil)
-	if err == nil {
-		same := lease.Conn.server == lost.server
-		lease.Release(true)
-		if same {
-			return
-		}
-	}
-	var refused refusal
-	onlyAccount := errors.As(err, &refused)
-	h.disconnect(errLinkLost, func(account *account, server string) bool {
-		return server == lost.server && (!onlyAccount || account == lost.key.account)
-	})
-}
-
 func (h *hook) warn(message string, at node, err error) {
 	h.service.Log.Warn(message, zap.Stringer("upstream", at.Value()), zap.Error(err))
 }

@@ -138,15 +138,3 @@ func peerOf(other node, host string, port int64) node {
 	}
 	return nodeAt(socket.TCP(net.JoinHostPort(host, strconv.FormatInt(port, 10))))
 }
-
-// noticeDemotion lets go of a server that has become a replica, where a name or a balancer now leads to the new
-// primary. It does so at most once a second, since the upstream may be meant to be a replica.
-func (h *hook) noticeDemotion(l *link, reply resp.Value) {
-	if !reply.HasPrefix("-READONLY") || h.sentinel != nil {
-		return
-	}
-	if now := time.Now().Unix(); h.lastDemote.Swap(now) != now {
-		h.pool.RetireIf(func(other *link) bool { return other.server == l.server && other.key.node == l.key.node })
-		h.service.Go(func() { h.afterLoss(l) })
-	}
-}

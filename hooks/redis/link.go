@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/hookproxy/hookproxy/hooks/redis/resp"
 	"github.com/hookproxy/hookproxy/multiplex"
@@ -27,6 +28,7 @@ type link struct {
 	hook   *hook
 	key    linkKey
 	conn   *socket.Conn
+	opened time.Time
 	server string // the server's run id, or "" where clients are not bound to one
 	label  label  // as last set; the exclusive borrower's to change
 	// lazyOffset says that WAIT counts only up to the last write on this link. Before Redis 7.2, any command moves that mark.
@@ -145,7 +147,7 @@ func (l *link) fail(cause error) {
 	l.mu.Unlock()
 
 	h := l.hook
-	if unexpected && (l.key.shared || k != nil) {
+	if unexpected && k != nil {
 		h.warn("upstream connection lost", l.key.node, cause)
 	}
 	for ; k != nil; k = k.behind {

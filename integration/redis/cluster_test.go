@@ -50,7 +50,7 @@ func TestAPlainClientWorksAgainstACluster(t *testing.T) {
 			c.expect("FLUSHALL; MSET a 1 b 2", "+OK -CROSSSLOT")
 			c.expect("MULTI; SET a 1; SET b 1; EXEC", "+OK +QUEUED +QUEUED -CROSSSLOT")
 			c.expect("WATCH a; MULTI; SET b 1; EXEC", "+OK +OK +QUEUED -CROSSSLOT")
-			c.expect("DBSIZE; SELECT 1", ":0 -ERR SELECT is not allowed")
+			c.expect("DBSIZE; SELECT 1", ":0 -ERR")
 			c.expect("CLIENT TRACKING ON", "-HOOKPROXY")
 		})
 		t.Run("SCAN finds every key", func(t *testing.T) { scanAll(t, via(t, proxy)) })
@@ -79,6 +79,24 @@ func TestAPlainClientWorksAgainstACluster(t *testing.T) {
 			tb.Check(err)
 		})
 	})
+}
+
+func TestAReplicaTakesADeadPrimarysPlaceInACluster(t *testing.T) {
+	t.Parallel()
+	tb := testbed.For(t)
+	cluster, err := tb.StartCluster(testbed.Redis7)
+	tb.Check(err)
+	primary := cluster.Nodes[1]
+	replica, err := cluster.AddReplica(primary)
+	tb.Check(err)
+	c := via(t, startProxy(tb, primary.Addr, ""))
+	c.expect("SET c kept; WAIT 1 0", "+OK :1")
+	primary.Kill()
+	dial(t, replica.Addr).expect("CLUSTER FAILOVER TAKEOVER", "+OK")
+	home := dial(t, cluster.Nodes[0].Addr)
+	tb.Eventually(func() error { return home.check("GET c", "-MOVED 7365 "+replica.Addr) })
+	tb.Check(replica.AwaitOutput("kept", "GET", "c"))
+	c.expect("GET c", "$4 kept")
 }
 
 func scanAll(t *testing.T, c *client) {

@@ -84,7 +84,7 @@ func TestIdleClientsOutliveTheirLinkButNotTheirServer(t *testing.T) {
 	watcher.expect("WATCH k", "+OK")
 	s.admin.do("CLIENT KILL TYPE normal")
 	watcher.expectNext(closed)
-	s.Check(s.proxy.AwaitLog("connection lost"))
+	s.await("connected_clients", 2, 2)
 	c.expect("GET k", "$1 1")
 
 	s.server.Kill()

@@ -1,6 +1,7 @@
 package testbed
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 )
@@ -15,19 +16,10 @@ type Cluster struct {
 func (b *Bed) StartCluster(flavor RedisFlavor, lines ...string) (*Cluster, error) {
 	var c Cluster
 	for i, slots := range [][2]string{{"0", "5460"}, {"5461", "10922"}, {"10923", "16383"}} {
-		bus := strconv.Itoa(Port(b.Addr()))
-		node, err := b.StartRedis(flavor, append([]string{"cluster-enabled yes", "cluster-port " + bus}, lines...)...)
+		node, err := c.join(b, flavor, lines, []string{"CLUSTER", "SET-CONFIG-EPOCH", strconv.Itoa(i + 1)},
+			[]string{"CLUSTER", "ADDSLOTSRANGE", slots[0], slots[1]})
 		if err != nil {
 			return nil, err
-		}
-		err = node.run([]string{"CLUSTER", "SET-CONFIG-EPOCH", strconv.Itoa(i + 1)}, []string{"CLUSTER", "ADDSLOTSRANGE", slots[0], slots[1]})
-		if err != nil {
-			return nil, err
-		}
-		for _, other := range c.Nodes {
-			if _, err := other.CLI("CLUSTER", "MEET", "127.0.0.1", strconv.Itoa(Port(node.Addr)), bus); err != nil {
-				return nil, err
-			}
 		}
 		c.Nodes = append(c.Nodes, node)
 	}
@@ -37,6 +29,55 @@ func (b *Bed) StartCluster(flavor RedisFlavor, lines ...string) (*Cluster, error
 		}
 	}
 	return &c, nil
+}
+
+// join starts a node, runs commands on it, and introduces it to the others.
+func (c *Cluster) join(b *Bed, flavor RedisFlavor, lines []string, commands ...[]string) (*Redis, error) {
+	bus := strconv.Itoa(Port(b.Addr()))
+	node, err := b.StartRedis(flavor, append([]string{"cluster-enabled yes", "cluster-port " + bus}, lines...)...)
+	for _, args := range commands {
+		if err == nil {
+			_, err = node.CLI(args...)
+		}
+	}
+	for _, other := range c.Nodes {
+		if err == nil {
+			_, err = other.CLI("CLUSTER", "MEET", "127.0.0.1", strconv.Itoa(Port(node.Addr)), bus)
+		}
+	}
+	return node, err
+}
+
+// AddReplica starts a replica of one of the primaries, and waits until it follows.
+func (c *Cluster) AddReplica(primary *Redis) (*Redis, error) {
+	replica, err := c.join(primary.bed, primary.Flavor, nil)
+	if err != nil {
+		return nil, err
+	}
+	id, err := primary.CLI("CLUSTER", "MYID")
+	if err == nil {
+		err = replica.AwaitOutput("OK", "CLUSTER", "REPLICATE", id)
+	}
+	if err == nil {
+		err = replica.AwaitOutput("connected", "ROLE")
+	}
+	for _, node := range append([]*Redis{replica}, c.Nodes...) {
+		if err == nil {
+			err = Await(func() error { return node.knowsReplica(id, replica) })
+		}
+	}
+	if err == nil {
+		err = replica.AwaitOutput("cluster_state:ok", "CLUSTER", "INFO")
+	}
+	return replica, err
+}
+
+func (r *Redis) knowsReplica(primaryID string, replica *Redis) error {
+	list, err := r.CLI("CLUSTER", "REPLICAS", primaryID)
+	if err == nil && !strings.Contains(list, replica.Addr) {
+		err = fmt.Errorf("%s does not know the replica %s", r.Addr, replica.Addr)
+	}
+	return err
 }
 
 // Reshard moves slots from one node to another with redis-cli, as an operator would.
@@ -89,13 +130,4 @@ func nodeIDs(from, to *Redis) (source, target string, err error) {
 		target, err = to.CLI("CLUSTER", "MYID")
 	}
 	return source, target, err
-}
-
-func (r *Redis) run(commands ...[]string) error {
-	for _, args := range commands {
-		if _, err := r.CLI(args...); err != nil {
-			return err
-		}
-	}
-	return nil
 }
