@@ -89,7 +89,7 @@ func (c *client) borrowOpen(denial error) (*lease, error) {
 		if l := c.hook.pool.TryBorrow(a, c); l != nil {
 			return l, nil
 		}
-		if limit > 0 && now()-began > limit || c.Conn.PeerLeft() {
+		if limit > 0 && now()-began > limit || c.PeerLeft() {
 			return nil, multiplex.ErrExhausted
 		}
 	}
@@ -100,6 +100,7 @@ func (c *client) borrowOpen(denial error) (*lease, error) {
 func (c *client) release() {
 	u := c.up
 	c.disarm()
+	u.broken = u.broken || u.awaiting
 	u.statements.dropPrivate()
 	if u.broken || len(u.expected) > 0 {
 		_ = u.drain() // whoever waits for these answers must hear, even of a failure

@@ -40,6 +40,10 @@ type call struct {
 	change        change // the USE or SET to remember, if it succeeds
 	newSchema     string
 	newVariables  *variables
+	unseen        bool // learned overlap has been told of it, or need not be
+	settles       bool // its leftovers are read at once
+	sample        *sample
+	batch         *batch // of early reads, to send behind it
 
 	// How it was sent.
 	held        bool // the client was pinned before it
@@ -60,6 +64,10 @@ func (c *client) forward() error {
 	k.held, c.outcome = c.up != nil, multiplex.Relayed
 	k.pins |= k.info.Pins
 	c.survey()
+	k.anySchema = k.anySchema && k.batch == nil
+	if c.co != nil && !k.unseen && k.command != proto.COM_STMT_PREPARE {
+		c.co.Relay(k.effect())
+	}
 	firstSeq := c.seq
 	err := c.send()
 	if err == nil {
@@ -70,6 +78,9 @@ func (c *client) forward() error {
 	}
 	c.up.awaiting = false
 	c.takeIn()
+	if k.batch != nil {
+		return c.finishAhead()
+	}
 	return c.finish()
 }
 
@@ -99,6 +110,11 @@ func (c *client) send() error {
 // deliver makes the connection the client's, sends the call, and waits for the start of its reply.
 func (c *client) deliver() error {
 	k, u := &c.call, c.up
+	if k.batch != nil {
+		if err := c.fitBatch(k.batch); err != nil {
+			return err
+		}
+	}
 	text, err := c.fitConnection()
 	// A call must not run behind a USE or SET that has failed, so only a pure read shares their round trip.
 	if large := len(k.args) > largeCall; err == nil && (large || u.unsure && !k.pure()) {
@@ -112,7 +128,9 @@ func (c *client) deliver() error {
 	if err != nil {
 		return err
 	}
-	c.write(text)
+	if c.write(text); k.batch != nil {
+		c.writeBatch(k.batch, true)
+	}
 	k.sent = true
 	if err = u.interrupts.deliver(); err == nil {
 		err = u.drainAhead()

@@ -27,6 +27,7 @@ type client struct {
 	link
 	hook         *hook
 	co           *multiplex.Coroutine // nil for a stand-in, which makes calls for a client in the background
+	control      control              // the coroutine, or what stops a stand-in
 	id           uint32
 	capabilities uint32
 	scramble     [wire.ScrambleSize]byte
@@ -57,11 +58,12 @@ type session struct {
 	handles    map[uint32]*handle
 	lastHandle uint32
 	started    map[string]*startedRead
+	ahead      *remote // stops the last batch of early reads
 }
 
 // Serve runs one client.
 func (h *hook) Serve(co *multiplex.Coroutine) {
-	c := &client{link: link{Conn: co.Client}, hook: h, co: co}
+	c := &client{link: link{Conn: co.Client}, hook: h, co: co, control: co}
 	h.clients.add(c)
 	defer h.clients.remove(c)
 	defer c.endSession()
@@ -150,8 +152,10 @@ func (c *client) query() error {
 // run answers a statement, in text or prepared.
 func (c *client) run() error {
 	k := &c.call
-	if done, err := c.overlap(); done {
-		return err
+	if k.directive.Verb != sqltext.NoDirective || len(c.started) > 0 {
+		if answered, err := c.explicit(); answered {
+			return err
+		}
 	}
 	switch target := k.info.Target; {
 	case k.info.Kind == sqltext.UseSchema && target.Kind != sqltext.None:
@@ -161,6 +165,10 @@ func (c *client) run() error {
 		return c.set()
 	case k.info.Kind == sqltext.Kill:
 		return c.killStatement()
+	case c.up == nil && k.asksOwnValue() && !c.realm.opaque && c.pinReason() == "":
+		return c.ownValue()
+	case k.info.Repeatable && c.hook.overlap.Watches(c.co) && c.isCleanRead() && k.reach.repeatable:
+		return c.overlapRead()
 	}
 	return c.forward()
 }

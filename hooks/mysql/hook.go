@@ -26,6 +26,9 @@ type hook struct {
 	listenerTLS *tls.Config       // nil if clients are offered none
 	listed      map[string]string // the passwords of the `users` setting
 
+	overlap      *multiplex.Overlap // nil if it is off
+	startedBytes atomic.Int64       // of replies that wait for their claims
+
 	clients directory
 	servers servers
 	greeter greeter
@@ -35,6 +38,7 @@ type hook struct {
 	passwords  cache[string, []string] // by user: those that the upstream has accepted
 	accepted   cache[change, acceptance]
 	statements cache[statementKey, *statement]
+	canned     cache[statementKey, *canned]
 	tables     cache[tableKey, verdict]
 
 	lookedOut moment // when a login last checked that an idle connection is open
@@ -52,6 +56,9 @@ func (t *Table) Open(service *multiplex.Service) (multiplex.Hook, error) {
 	h.listed, errs[2] = t.listedPasswords()
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
+	}
+	if t.Overlap {
+		h.overlap = multiplex.NewOverlap(service, multiplex.InOrder)
 	}
 	h.pool = multiplex.NewPool(service, multiplex.PoolOptions[*account, *upstream]{Dial: h.dial})
 	return h, nil

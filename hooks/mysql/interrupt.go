@@ -44,18 +44,14 @@ type stopping struct {
 func (c *client) arm() {
 	i := &c.up.interrupts
 	i.client, i.delivered = c, false
-	if c.co != nil {
-		c.co.OnInterrupt(i)
-	}
+	c.control.OnInterrupt(i)
 }
 
 // disarm undoes arm. After it, nothing that was meant for this call can hit another.
 func (c *client) disarm() {
 	u := c.up
 	i := &u.interrupts
-	if c.co != nil {
-		c.co.OnInterrupt(nil)
-	}
+	c.control.OnInterrupt(nil)
 	if i.nudged.Load() || i.left {
 		i.nudged.Store(false)
 		_ = u.SetReadDeadline(time.Time{})

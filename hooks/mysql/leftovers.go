@@ -17,6 +17,7 @@ const (
 	rowCount  = sqltext.UsesRowCount
 	warnings  = sqltext.UsesWarnings
 
+	showWarnings = "SHOW WARNINGS"
 	readCounters = "SELECT CAST(LAST_INSERT_ID() AS BINARY),CAST(FOUND_ROWS() AS BINARY),CAST(@@warning_count AS BINARY) LIMIT 1"
 	// readNothing finds no rows and clears the warnings, which MariaDB does only for a statement with a table.
 	readNothing = "SELECT 1 FROM (SELECT 1) d LIMIT 0"
@@ -34,6 +35,7 @@ type leftovers struct {
 	lost    sqltext.Use
 	receipt *receipt
 	waiting bool // the receipt is with a connection
+	coming  bool // and is being filled, without anyone's borrowing that
 }
 
 // counters are the leftovers that no reply tells reliably.
@@ -82,6 +84,16 @@ func (r *receipt) setCounters(row [][]byte) {
 	}
 }
 
+// read fills the receipt from the replies to both of its statements, which are next on the connection.
+func (r *receipt) read(u *upstream) error {
+	err := u.receive(r.addCondition)
+	if err == nil {
+		err = u.receive(r.setCounters)
+	}
+	r.filled <- err == nil
+	return err
+}
+
 // collectOwed queues the reads for the last client, if that may still ask.
 func (u *upstream) collectOwed() {
 	r := u.owed
@@ -90,7 +102,7 @@ func (u *upstream) collectOwed() {
 	}
 	r.failed, r.diagnostics, u.residue.quiet = false, diagnostics{}, false
 	if r.what&warnings != 0 {
-		u.ask("SHOW WARNINGS", r.conditionsAnswer)
+		u.ask(showWarnings, r.conditionsAnswer)
 	}
 	u.ask(readCounters, r.countersAnswer)
 }
@@ -139,8 +151,10 @@ func (c *client) recall() error {
 	case ok = <-l.receipt.filled:
 	default:
 		// Whoever holds the receipt may in turn be waiting for reads that are queued here.
-		if err := c.up.drain(); err != nil {
-			return err
+		if c.up != nil {
+			if err := c.up.drain(); err != nil {
+				return err
+			}
 		}
 		timeout := time.NewTimer(goodbyeTimeout + c.hook.table.ConnectTimeout)
 		defer timeout.Stop()
@@ -155,7 +169,7 @@ func (c *client) recall() error {
 	} else {
 		l.copy(&l.receipt.counters, l.unread)
 	}
-	l.waiting, l.unread = false, 0
+	l.waiting, l.coming, l.unread = false, false, 0
 	return nil
 }
 

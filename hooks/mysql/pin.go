@@ -199,12 +199,23 @@ func (p *pins) holdsAny(pin sqltext.Pin) bool {
 // looked up only once nothing else pins, since that must not happen inside a transaction.
 func (c *client) inDoubt() bool {
 	p := &c.pins
-	return len(c.up.expected) > 0 || !p.forGood() &&
+	return len(c.up.expected) > 0 || c.mustSettle() || !p.forGood() &&
 		(p.staleVariables || p.staleSchema || p.staleLocks || len(p.unchecked) > 0 && c.pinReason() == "")
+}
+
+// mustSettle reports whether leftovers must be read now, because the client that they are for will not come back for them.
+func (c *client) mustSettle() bool {
+	return (c.call.settles || c.co == nil) && c.left.unread&^insertID != 0
 }
 
 func (c *client) resolveDoubts() error {
 	p := &c.pins
+	if c.mustSettle() {
+		c.disturb()
+		if err := c.recall(); err != nil {
+			return err
+		}
+	}
 	if p.forGood() {
 		return c.up.drain()
 	}

@@ -118,18 +118,16 @@ func (c *client) relayColumns(columns int) error {
 		if k.handle != nil {
 			k.result.columns = crc32.Update(k.result.columns, crc32.IEEETable, p)
 		}
-		if len(k.renames) == 0 {
-			c.put(append(c.start(), p...))
-			continue
-		}
-		column, err := wire.ParseColumn(p)
-		if err != nil {
-			return err
-		}
 		for _, r := range k.renames {
+			column, err := wire.ParseColumn(p)
+			if err != nil {
+				return err
+			}
 			column.Name = bytes.ReplaceAll(column.Name, r.sent, r.written)
+			p = column.Append(nil)
 		}
-		c.put(column.Append(c.start()))
+		k.sample.addColumn(p)
+		c.put(append(c.start(), p...))
 	}
 	return nil
 }
@@ -178,6 +176,7 @@ func (c *client) relayRows() error {
 		if _, err = c.Write(b[:run.Size]); err != nil {
 			return err
 		}
+		c.call.sample.addRows(b[:run.Size])
 		u.Discard(run.Size)
 		c.seq, u.seq, r.rows = c.seq+byte(run.Packets), u.seq+byte(run.Packets), r.rows+uint64(run.Packets)
 		if run.Ended {
@@ -196,9 +195,11 @@ func (c *client) relayRows() error {
 		case length < streamFrom:
 			want = wire.HeaderSize + length
 		default:
-			if _, err := u.stream(&c.link); err != nil {
+			size, err := u.stream(&c.link)
+			if err != nil {
 				return err
 			}
+			c.call.sample.skipRow(size)
 			r.rows++
 		}
 	}

@@ -15,8 +15,8 @@ const maxServers = 64
 
 // server is one database server. An address may hide several, and a client never changes its own.
 type server struct {
-	name string
-	gone atomic.Bool // for good: if it comes back, it is another server
+	id, name string
+	gone     atomic.Bool // for good: if it comes back, it is another server
 
 	// Under the lock of servers.
 	address     socket.Address
@@ -55,7 +55,7 @@ func (h *hook) meet(address socket.Address, found *findings) *server {
 	}
 	met := s.known[found.serverID]
 	if met == nil || met.gone.Load() {
-		met = &server{name: found.serverName}
+		met = &server{id: found.serverID, name: found.serverName}
 		s.known[found.serverID] = met
 	}
 	met.address, met.seen = address, now()

@@ -35,7 +35,7 @@ func (c *client) use(name []byte) error {
 		return nil
 	}
 	key.target = string(name)
-	k.anySchema, k.change, k.newSchema = true, key, key.target
+	k.anySchema, k.unseen, k.change, k.newSchema = true, k.info.Pins == 0, key, key.target
 	return c.forward()
 }
 
@@ -53,6 +53,7 @@ func (c *client) set() error {
 	if !constant || k.pins != 0 || k.reading.variables.dialect != c.state.variables.dialect {
 		return c.forward()
 	}
+	k.unseen = true
 	key := change{variables: c.state.variables, sql: transient(k.text)}
 	// SET CHARACTER SET takes the collation of the current schema.
 	if k.anySchema = !slices.ContainsFunc(k.info.Assignments, k.namesCharacterSet); !k.anySchema {

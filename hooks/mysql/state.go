@@ -10,6 +10,7 @@ import (
 	proto "github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/hookproxy/hookproxy/hooks/mysql/sqltext"
+	"github.com/hookproxy/hookproxy/multiplex/pattern"
 )
 
 // The first portable variables, by index. Those before waitTimeout decide what a statement's text means.
@@ -76,6 +77,7 @@ type variables struct {
 	status      uint16
 	dialect     sqltext.Dialect
 	waitTimeout time.Duration
+	scope       uint64 // equal for sessions of one identity with these values, whatever their realm
 }
 
 // readVariables returns a query for the schema and the portable variables, which no setting can distort.
@@ -110,6 +112,7 @@ func (r *realm) intern(values []string, status uint16) *variables {
 		return v
 	}
 	v = &variables{values: values, status: status & sessionStatus, dialect: r.dialect}
+	v.scope = pattern.Hash(r.account.user, strconv.Itoa(int(r.account.capabilities)), key)
 	if len(values) > waitTimeout {
 		v.dialect = r.dialect.WithMode(strings.Trim(values[sqlMode], "'")).WithCharset(strings.Trim(values[clientCharset], "'"))
 		seconds, _ := strconv.Atoi(values[waitTimeout])

@@ -1,0 +1,291 @@
+package mysql
+
+import (
+	"time"
+
+	proto "github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/hookproxy/hookproxy/multiplex"
+)
+
+// maxBatch bounds the calls that are written at once. They must fit the socket's buffers while the server is busy answering.
+const maxBatch = 48 << 10
+
+// batch is reads that are sent early, in order on one connection.
+type batch struct {
+	reads   []earlyRead
+	current *multiplex.Early // whose reply is being read
+	dropped int              // bytes of replies that nobody wanted
+	stop    *remote
+	// receipt takes the leftovers of the client's own call, if the batch was sent behind one.
+	receipt *receipt
+}
+
+type earlyRead struct {
+	*multiplex.Early
+	call call
+}
+
+// overlapRead answers a repeatable read of a page that is being learned: from
+// its early reply if there is one. It sends the reads that are expected next.
+func (c *client) overlapRead() error {
+	k := &c.call
+	c.bind()
+	taken := c.takeApart()
+	if taken == nil {
+		return c.forward()
+	}
+	turn := c.hook.overlap.Read(c.co, taken)
+	if k.unseen = true; turn == nil {
+		return c.forward()
+	}
+	k.sample = &sample{turn: turn, binary: k.handle != nil}
+	reply, note, err := turn.Claim()
+	switch {
+	case err != nil:
+		if c.ahead != nil {
+			c.ahead.Interrupt(err)
+		}
+		turn.Done(false)
+		c.outcome = multiplex.Failed
+		return explain(err)
+	case reply != nil:
+		k.sample.addReply(reply)
+		turn.Done(true)
+		c.outcome = multiplex.Overlapped
+		c.serveRead(reply, note.(*aftermath))
+	default:
+		k.batch = c.nextBatch(turn)
+		err = c.forward()
+		k.batch.abandon()
+		r := &k.result
+		turn.Done(err == nil && r.failure == nil && (!r.warned || k.info.SkipsRows) && k.sample.size < multiplex.MaxAnswer)
+	}
+	if err == nil && c.up == nil {
+		c.sendAlone(c.nextBatch(turn))
+	}
+	return err
+}
+
+// nextBatch returns the reads to send now, or nil.
+func (c *client) nextBatch(turn *multiplex.Turn) *batch {
+	if !c.hook.pool.HasSpare(c.realm.account) {
+		return nil
+	}
+	next := turn.Next()
+	b := &batch{stop: &remote{}}
+	size := len(c.call.args)
+	for i, early := range next {
+		k, ok := c.putTogether(early.Text, c.call.began)
+		// Only the head of the queue can be claimed, so all behind a gap would be wasted.
+		if size += len(k.args) + len(readCounters); !ok || size > maxBatch || len(b.reads) < i {
+			early.Unsent()
+		} else {
+			b.reads = append(b.reads, earlyRead{early, k})
+		}
+	}
+	if len(b.reads) == 0 {
+		return nil
+	}
+	c.ahead = b.stop
+	return b
+}
+
+// cut gives up the reads from index on.
+func (b *batch) cut(index int) {
+	for _, read := range b.reads[index:] {
+		read.Unsent()
+	}
+	b.reads = b.reads[:index]
+}
+
+// abandon ends all reads that nobody has answered.
+func (b *batch) abandon() {
+	if b != nil {
+		b.cut(0)
+	}
+}
+
+// fitBatch checks the reads' tables, and prepares their statements on the client's connection.
+func (c *client) fitBatch(b *batch) error {
+	own := c.call
+	defer func() { c.call = own }()
+	surveyAll := func() {
+		for i := range b.reads {
+			c.call = b.reads[i].call
+			c.survey()
+			b.reads[i].call = c.call
+		}
+	}
+	if surveyAll(); len(c.pins.unchecked) > 0 {
+		if err := c.vet(); err != nil {
+			return err
+		}
+		surveyAll()
+	}
+	c.pins.unchecked = nil
+	for i, read := range b.reads {
+		c.call = read.call
+		if !c.call.reach.repeatable || c.call.reach.pins {
+			b.cut(i)
+			break
+		}
+		if c.call.handle == nil {
+			continue
+		}
+		if err := c.ensurePrepared(c.call.statement); isRefusal(err) && !c.up.broken {
+			b.cut(i)
+			break
+		} else if err != nil {
+			return err
+		}
+	}
+	// The reads will overwrite what the client has left on the connection.
+	c.disturb()
+	return c.recall()
+}
+
+// writeBatch buffers the reads, behind the client's own call if there is one.
+func (c *client) writeBatch(b *batch, behindCall bool) {
+	u, own := c.up, c.call
+	defer func() { c.call = own }()
+	askLeftovers := func() {
+		for _, sql := range []string{showWarnings, readCounters} {
+			u.put(append(u.command(proto.COM_QUERY), sql...))
+		}
+	}
+	if behindCall {
+		b.receipt = newReceipt()
+		askLeftovers()
+	}
+	for i, read := range b.reads {
+		c.call = read.call
+		if read.call.handle != nil && u.statements.entries[read.call.statement] == nil { // a later prepare has crowded it out
+			b.cut(i)
+			break
+		}
+		if c.write(read.call.text); read.call.info.SkipsRows {
+			askLeftovers()
+		}
+	}
+	u.residue.quiet = false
+}
+
+// finishAhead ends a call that has a batch behind it. A stand-in takes the connection over, and reads the replies.
+func (c *client) finishAhead() error {
+	b, l := c.call.batch, &c.left
+	if c.pinReason() != "" { // though the text and the catalog both said that it is pure
+		c.up.broken = true
+		return upstreamFailure(errUnexpectedReply)
+	}
+	if l.live = 0; l.unread != 0 {
+		l.receipt, l.waiting, l.coming = b.receipt, true, true
+	}
+	c.disarm()
+	rest := &batch{reads: b.reads, stop: b.stop, receipt: b.receipt}
+	s := c.standIn(&capture{keep: rest.keep}, b.stop)
+	s.lease, s.up, c.up.lastClient, c.up.awaiting = c.lease, c.up, s, true
+	c.lease, c.up, b.reads = nil, nil, nil
+	c.hook.service.Go(func() { rest.run(s) })
+	return nil
+}
+
+// sendAlone runs a batch on a connection of its own.
+func (c *client) sendAlone(b *batch) {
+	if b != nil {
+		s := c.standIn(&capture{keep: b.keep}, b.stop)
+		s.call = call{info: &plainCommand, reading: c.state, began: c.call.began}
+		c.hook.service.Go(func() { b.run(s) })
+	}
+}
+
+// keep reads on past a reply that is not wanted, for the sake of the connection.
+func (b *batch) keep(p []byte) bool {
+	if !b.current.Append(p) {
+		if b.dropped += len(p); b.dropped > 4*multiplex.MaxAnswer {
+			return false // a new connection is cheaper by now
+		}
+	}
+	return true
+}
+
+func (b *batch) run(s *client) {
+	defer s.endSession()
+	defer b.abandon()
+	if limit := s.hook.table.CallTimeout; limit > 0 {
+		defer time.AfterFunc(limit, func() { b.stop.Interrupt(multiplex.ErrCallTimeout) }).Stop()
+	}
+	if b.receipt != nil {
+		s.arm()
+		if b.receipt.read(s.up) != nil {
+			return
+		}
+	} else if b.send(s) != nil {
+		return
+	}
+	for i, read := range b.reads {
+		after, err := b.receive(s, read)
+		if err != nil {
+			for _, sent := range b.reads[i:] {
+				sent.Finish(false)
+			}
+			return
+		}
+		read.Note = after
+		read.Finish(after != nil)
+	}
+	s.up.awaiting = false
+	s.release()
+}
+
+func (b *batch) send(s *client) error {
+	if err := s.borrow(); err != nil {
+		return err
+	}
+	s.arm()
+	u := s.up
+	err := s.fitBatch(b)
+	if err == nil {
+		_, err = s.fitConnection()
+	}
+	if err == nil {
+		if s.writeBatch(b, false); len(b.reads) > 0 {
+			err = u.drainAhead()
+		} else {
+			err = u.drain()
+		}
+	}
+	u.broken = u.broken || err != nil
+	return err
+}
+
+// receive reads one reply. It has no aftermath if it must not be served.
+func (b *batch) receive(s *client, read earlyRead) (*aftermath, error) {
+	u := s.up
+	b.current, s.call, s.seq, u.seq = read.Early, read.call, 1, 1
+	err := s.relay()
+	if err == nil {
+		err = s.Flush()
+	}
+	if err != nil {
+		return nil, err
+	}
+	k, r := &s.call, &s.call.result
+	after := &aftermath{counters: counters{foundRows: r.rows}, clears: r.warned || s.clearsWarnings()}
+	if k.info.SkipsRows {
+		left := newReceipt()
+		if err := left.read(u); err != nil {
+			return nil, err
+		}
+		if after.foundRows = left.foundRows; r.warned {
+			after.diagnostics = left.diagnostics
+		}
+	}
+	if k.handle != nil {
+		s.afterStatementCommand()
+	}
+	if u.doomed = u.doomed || r.changed; u.doomed || r.failure != nil || !r.hasRows || r.warned && !k.info.SkipsRows {
+		return nil, nil
+	}
+	return after, nil
+}
