@@ -5,8 +5,12 @@
 package scenario
 
 import (
+	"cmp"
 	"embed"
 	"io/fs"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/hookproxy/hookproxy/bench/rig"
@@ -15,6 +19,16 @@ import (
 
 // All holds every scenario by name.
 var All = map[string]func(*rig.Run){}
+
+// Names lists the scenarios in the report's order: what users ask first comes first, by the name's first word.
+func Names() []string {
+	first := []string{"page", "hook", "overlap", "workers", "cpu", "local", "crowd", "memory"}
+	rank := func(name string) int {
+		word, _, _ := strings.Cut(name, "-")
+		return slices.Index(append(first, word), word)
+	}
+	return slices.SortedFunc(maps.Keys(All), func(a, b string) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(a, b)) })
+}
 
 // Round trips to an upstream that is "away".
 const (

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -30,7 +29,7 @@ var (
 func main() {
 	flag.Usage = func() {
 		flag.PrintDefaults()
-		fmt.Fprintln(os.Stderr, "\nScenarios:", strings.Join(slices.Sorted(maps.Keys(scenario.All)), " "))
+		fmt.Fprintln(os.Stderr, "\nScenarios:", strings.Join(scenario.Names(), " "))
 	}
 	flag.Parse()
 	if err := run(); err != nil {
@@ -93,7 +92,7 @@ func run() error {
 }
 
 func selected() ([]string, error) {
-	all := slices.Sorted(maps.Keys(scenario.All))
+	all := scenario.Names()
 	if *only == "" {
 		return all, nil
 	}
