@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/hookproxy/hookproxy/integration/testbed"
+	"github.com/hookproxy/hookproxy/internal/admin"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
@@ -25,6 +26,7 @@ type step struct {
 // world is a set of servers that hold one copy of the data for each side.
 type world struct {
 	*testbed.T
+	t      *testing.T
 	db     *testbed.MySQL
 	redis  *testbed.Redis
 	origin *testbed.Origin
@@ -35,7 +37,7 @@ type world struct {
 
 func newWorld(t *testing.T, flavor testbed.MySQLFlavor) *world {
 	tb := testbed.For(t)
-	w := &world{T: tb, db: tb.MySQL(flavor), requests: map[string][]string{}}
+	w := &world{T: tb, t: t, db: tb.MySQL(flavor), requests: map[string][]string{}}
 	w.redis = tb.Redis(testbed.Redis7, "user alice on >pw-alice ~* +@all", "user bob on >pw-bob ~on:* ~off:* +@all")
 	tb.Check(w.db.Exec("CREATE USER alice IDENTIFIED BY 'pw-alice'; CREATE USER bob IDENTIFIED BY 'pw-bob'"))
 	routes := http.NewServeMux()
@@ -135,7 +137,21 @@ func (s *side) play(method, uri, user string) string {
 	}})
 	s.Check(err)
 	if page.Status != http.StatusOK || strings.Contains(page.Body, "play.php") {
-		s.Fatalf("%s: %d %s", uri, page.Status, page.Body)
+		s.t.Fatalf("%s: %d %s", uri, page.Status, page.Body)
 	}
 	return page.Body
+}
+
+type earlyCalls struct{ Sent, Claimed, Wasted int64 }
+
+func (s *side) earlyCalls() map[string]earlyCalls {
+	text, err := s.proxy.Run("status", "--json")
+	s.Check(err)
+	var status admin.Status
+	s.Check(json.Unmarshal([]byte(text), &status))
+	counts := map[string]earlyCalls{}
+	for _, hook := range status.Hooks {
+		counts[hook.Hook] = earlyCalls{hook.SentEarly, hook.Claimed, hook.Wasted}
+	}
+	return counts
 }

@@ -89,6 +89,7 @@ func TestTheThirdRunOfAPageIsPredicted(t *testing.T) {
 		"from a new slug":    {"/blog/$w/", "SELECT a", "SELECT b WHERE slug = '$w'"},
 		"from a reply":       {"/", "SELECT a -> x|$m", "SELECT b WHERE id = $m"},
 		"a reply's list":     {"/", "SELECT a -> $rows", "SELECT b IN ($list)", "SELECT c IN ($sorted)"},
+		"one item of a list": {"/", "SELECT a WHERE id = $n", "SELECT b IN (1, $n, 2)"},
 		"from JSON":          {"/", `/post/$n -> {"title":"$w $w","author":$m}`, "/user/$m?full=1"},
 		"inside a key":       {"/", "user:$n", "user_$n_name", "cart-$n"},
 		"words in keys":      {"/", "user:$w", "profile:$w", "avatar_$w"},

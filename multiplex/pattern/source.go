@@ -89,17 +89,17 @@ func (t *Trace) search(index, argument int) []source {
 	if arg.Kind.accepts(value) {
 		found = t.copies(found, index, arg.Kind, value, 0, len(value))
 	}
-	if arg.Kind == Text && !secret && isWord(value) {
+	if !secret && arg.Kind.accepts(value) {
 		for _, part := range parts(value) {
-			found = t.copies(found, index, Text, value, part[0], part[1])
+			found = t.copies(found, index, arg.Kind, value, part[0], part[1])
 		}
 	}
 	step.found[argument] = found
 	return found
 }
 
-// parts returns the pieces of a word such as user_17_name that may have come
-// from elsewhere: its runs of digits, and what follows its first separator.
+// parts returns the pieces of a word such as user_17_name, or of a list, that may
+// have come from elsewhere: its runs of digits, and what follows its first separator.
 func parts(word []byte) [][2]int {
 	var pieces [][2]int
 	for start := 0; start < len(word) && len(pieces) < 3; start++ {
