@@ -142,6 +142,16 @@ func TestPagesShareUpstreamConnections(t *testing.T) {
 	}
 }
 
+func TestWordPressKeepsItsRootsForAHostThatIsListedOnlyByAddress(t *testing.T) {
+	t.Parallel()
+	w, tb := theWorld(t), testbed.For(t)
+	proxy := tb.Proxy("[[http]]\nlisten = [%q]\nintercept = [\"127.0.0.0/8\"]\nca_file = %q", tb.Addr(), w.ca.File)
+	s := newSite(tb, proxy, testbed.FPMOptions{Env: theWordPress(t)})
+	// The second call has no way to verify the origin, and so shows that interception is back on.
+	s.expect(t, "okok", `require getenv('WORDPRESS_ROOT') . '/wp-load.php';
+		echo wp_remote_retrieve_body(wp_remote_get(%q, ['sslcertificates' => %q])), get(%[1]q);`, intercepted(w.secure)+"/ok", w.ca.File)
+}
+
 // theWordPress installs a site, and returns the variables with which pages/call.php loads it.
 func theWordPress(t *testing.T) []string {
 	db := theServer(t)

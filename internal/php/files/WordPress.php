@@ -17,11 +17,25 @@ final class WordPress
             'requests-requests.before_request',
             static function (&$url, &$headers, &$data, &$method, array &$options) use ($intercepted, $trustFile): void {
                 $own = $options['hookproxy_verify'] = $options['hookproxy_verify'] ?? $options['verify'] ?? true;
-                $options['verify'] = $own !== false && self::matches($intercepted, (string) $url) ? $trustFile : $own;
+                $listed = self::matches($intercepted, (string) $url);
+                $options['verify'] = $listed && $own !== false ? $trustFile : $own;
+                // The proxy also intercepts by the address that a name resolves to, which cannot be known here.
+                self::allowInterception($listed);
             },
             PHP_INT_MAX,
             5
         );
+        add_action('requests-curl.after_send', static fn () => self::allowInterception(true));
+    }
+
+    /** curl reads the variable for each transfer, and its password tells the proxy whether to open HTTPS. */
+    private static function allowInterception(bool $allowed): void
+    {
+        $open = (string) getenv('HOOKPROXY_ALL_PROXY', true);
+        $closed = str_replace(':x@', ':tunnel@', $open);
+        if (in_array(getenv('ALL_PROXY', true), [$open, $closed], true)) {
+            putenv('ALL_PROXY=' . ($allowed ? $open : $closed));
+        }
     }
 
     /** @param string[] $patterns */
