@@ -83,6 +83,9 @@ func (t *tunnel) run(reason string, sending func()) {
 	t.hook.service.Go(func() {
 		defer close(done)
 		t.pass(t.conn, t.up, func() { t.answered.Store(true) })
+		if t.killed.Load() == nil {
+			t.co.End(multiplex.Relayed) // the client may keep its handle for long
+		}
 	})
 	t.pass(t.up, t.conn, sending)
 	t.left.Store(true)

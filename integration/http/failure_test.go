@@ -1,0 +1,269 @@
+package http
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/hookproxy/hookproxy/integration/testbed"
+)
+
+const post = "POST / HTTP/1.1\nHost: a\nContent-Length: 1\n\nx"
+
+// warm leaves one idle connection to origin in the pool, and returns its far end.
+func warm(origin *puppet, c *wire) *wire {
+	c.send(get)
+	up := origin.accept().expect(get).send(ok)
+	c.expect(ok)
+	return up
+}
+
+func TestBadRequestsGoNoFurther(t *testing.T) {
+	t.Parallel()
+	origin := newPuppet(t, anyPort, nil)
+	p := ownProxy(t, "upstream = %q\nheader_timeout = \"2s\"", "http://"+origin.addr)
+	silent, slow := dial(t, p.addr), dial(t, p.addr).send("GET / HTTP/1.1\n")
+	const start = "POST / HTTP/1.1\nHost: a\n"
+	for request, status := range map[string]int{
+		start + "Content-Length: 1\nTransfer-Encoding: chunked\n\n0\n\n": 400,
+		start + "Content-Length: 1\nContent-Length: 2\n\nab":             400,
+		start + "Transfer-Encoding: chunked\n\nzz\n":                     400,
+		start + "A : b\n\n": 400,
+		start + "A: " + strings.Repeat("a", 1<<20) + "\n\n": 431,
+		"GET ftp://a/ HTTP/1.1\nHost: a\n\n":                400,
+		"\x16\x03\x01\x02\x00":                              400,
+		"SSH-2.0-x\n":                                       400,
+	} {
+		_ = dial(t, p.addr).send(request).expectReply(status, "hookproxy: ").expectEnd()
+	}
+	slow.expectReply(http.StatusRequestTimeout, "header_timeout")
+	_ = silent.expectEnd()
+	origin.expectConnections(0)
+}
+
+func TestABrokenUploadIsNeverCompleted(t *testing.T) {
+	everyWay(t, func(_ *testing.T, origin *puppet, client func() *wire) {
+		const opening = "POST / HTTP/1.1\nHost: a\nTransfer-Encoding: chunked\n\n1\na\n"
+		c := client().send(opening)
+		up := origin.accept().expect(opening)
+		c.send("zz\n0\n\n").expectReply(http.StatusBadRequest, "chunked")
+		_ = up.expectEnd()
+
+		c = client().send(opening)
+		up = origin.accept().expect(opening)
+		_ = c.Close()
+		_ = up.expectEnd()
+	})
+}
+
+func TestAFailedReplyFailsTheClientAndNothingIsInvented(t *testing.T) {
+	everyWay(t, func(t *testing.T, origin *puppet, client func() *wire) {
+		for reply, passed := range map[string]bool{
+			"": true,
+			"HTTP/1.1 200 OK\nContent-Length: 9\n\ncut":                 true,
+			"HTTP/1.1 200 OK\nTransfer-Encoding: chunked\n\n3\ncut\n":   true,
+			"HTTP/1.1 200 OK\nContent-Le":                               false,
+			"220 not HTTP\n":                                            false,
+			"HTTP/1.1 200 OK\nContent-Length: 1\nContent-Length: 2\n\n": false,
+			"HTTP/1.1 101 Unasked\n\n":                                  false,
+		} {
+			c := client().send(post)
+			_ = origin.accept().expect(post).send(reply).Close()
+			if passed {
+				c.expect(reply)
+			}
+			_ = c.expectEnd()
+			_ = c.Close()
+		}
+
+		const unframed = "HTTP/1.1 200 OK\n\nto the end"
+		c := client().send(get)
+		_ = origin.accept().expect(get).send(unframed).Close()
+		check(t, c.expect(unframed).expectEnd())
+
+		c = client().send(get)
+		up := origin.accept().expect(get).send(unframed)
+		c.expect(unframed)
+		up.reset()
+		if err := c.expectEnd(); !errors.Is(err, syscall.ECONNRESET) {
+			t.Fatalf("a cut body ended with %v", err)
+		}
+	})
+}
+
+func TestACallThatMayHaveArrivedIsNotSentAgain(t *testing.T) {
+	everyWay(t, func(_ *testing.T, origin *puppet, client func() *wire) {
+		for i, end := range []func(*wire){func(up *wire) { _ = up.Close() }, (*wire).reset} {
+			up := warm(origin, client())
+			c := client().send(post)
+			end(up.expect(post))
+			_ = c.expectEnd()
+			origin.expectConnections(int32(i + 1))
+		}
+	})
+}
+
+func TestAConnectionInDoubtFailsNoCall(t *testing.T) {
+	everyWay(t, func(_ *testing.T, origin *puppet, client func() *wire) {
+		c := client()
+		up := warm(origin, c)
+		for _, spoil := range []func(){
+			func() { _ = up.Close() },
+			func() { up.reset() },
+			func() { up.send("HTTP/1.1 408 Idle\n\n") },
+			func() { c.send(get); up.expect(get).send(ok + "surplus"); c.expect(ok) },
+			func() {
+				c.send(get)
+				up.expect(get).send("HTTP/1.1 204 x\nKeep-Alive: timeout=1\n\n")
+				c.head()
+				time.Sleep(600 * time.Millisecond)
+			},
+		} {
+			spoil()
+			c.send(post)
+			up = origin.accept().expect(post).send(ok)
+			c.expect(ok)
+		}
+	})
+}
+
+func TestACallIsDeliveredThoughItsClientHasLeft(t *testing.T) {
+	t.Parallel()
+	origin := newPuppet(t, anyPort, nil)
+	p := ownProxy(t, "upstream = %q\nmax_connections = 1", "http://"+origin.addr)
+	holder := dial(t, p.addr).send(get)
+	up := origin.accept()
+	up.head()
+	_ = dial(t, p.addr).send(post).Close()
+	awaitState(t, p, "waiting for a connection")
+	time.Sleep(200 * time.Millisecond) // for the proxy to notice
+	up.send(ok)
+	holder.expect(ok)
+	up.head()
+	_ = up.expect("x").expectEnd()
+	_ = up.Close()
+
+	halfClosed := dial(t, p.addr).send(get)
+	check(t, halfClosed.Conn.(*net.TCPConn).CloseWrite())
+	up = origin.accept()
+	up.head()
+	_ = up.expectEnd()
+	up.send(ok)
+	halfClosed.expect(ok)
+}
+
+func TestAnUnreachableTargetFailsTheConnect(t *testing.T) {
+	t.Parallel()
+	p, origin := ownProxy(t, ""), newPuppet(t, testbed.For(t).Addr(), nil)
+	up := warm(origin, p.open(t, origin.addr))
+	check(t, errors.Join(origin.listener.Close(), up.Close()))
+	if _, code := p.socks(t, origin.addr, "x"); code != 5 {
+		t.Errorf("SOCKS5 reply %d, want 5 for a refusal", code)
+	}
+	_ = dial(t, p.addr).send("CONNECT " + origin.addr + " HTTP/1.1\n\n").expectEnd()
+	_ = dial(t, p.addr).send("GET http://" + origin.addr + "/hook/T0123456789abcdefXYZ?key=secret HTTP/1.0\n\n").expectEnd()
+	awaitLog(t, p, "GET http://"+origin.addr+"/hook/*?*")
+	awaitLog(t, p, origin.addr+": connect: connection refused")
+
+	// A label this long fails in the resolver, with no query sent.
+	_ = dial(t, p.addr).send("GET http://" + strings.Repeat("a", 64) + ".invalid/ HTTP/1.0\n\n").expectEnd()
+	awaitLog(t, p, "no such host")
+}
+
+func TestTimeoutsEndACallOnBothSides(t *testing.T) {
+	t.Parallel()
+	for setting, reply := range map[string]string{
+		"call_timeout":       "",
+		"first_byte_timeout": "",
+		"stall_timeout":      "HTTP/1.1 200 OK\nContent-Length: 9\n\ncut",
+	} {
+		t.Run(setting, func(t *testing.T) {
+			t.Parallel()
+			p, origin := ownProxy(t, "%s = \"1s\"", setting), newPuppet(t, anyPort, nil)
+			c := p.open(t, origin.addr).send(get)
+			_ = origin.accept().expect(get).send(reply).expectEnd()
+			_ = c.expect(reply).expectEnd()
+			awaitLog(t, p, setting)
+		})
+	}
+	t.Run("connect_timeout", func(t *testing.T) {
+		t.Parallel()
+		mute := newPuppet(t, anyPort, nil)
+		p := ownProxy(t, "upstream = %q\nconnect_timeout = \"300ms\"", "https://"+mute.addr)
+		_ = dial(t, p.addr).send(get).expectEnd()
+		awaitLog(t, p, "deadline exceeded")
+	})
+}
+
+// awaitState returns the id of a coroutine once it is in state.
+func awaitState(t *testing.T, p proxy, state string) (id string) {
+	t.Helper()
+	check(t, testbed.Await(func() error {
+		out, err := p.Run("list", "--json")
+		var all []struct {
+			ID    int
+			State string
+		}
+		if err := errors.Join(err, json.Unmarshal([]byte(out), &all)); err != nil {
+			return err
+		}
+		for _, co := range all {
+			if co.State == state {
+				id = fmt.Sprint(co.ID)
+				return nil
+			}
+		}
+		return fmt.Errorf("none is %s in %s", state, out)
+	}))
+	return id
+}
+
+func TestCancelStopsACallUpstream(t *testing.T) {
+	t.Parallel()
+	p, origin := ownProxy(t, ""), newPuppet(t, anyPort, nil)
+	cancel := func(up *wire) {
+		_, err := p.Run("cancel", awaitState(t, p, "waiting for the upstream"))
+		check(t, err)
+		_ = up.expectEnd()
+	}
+	c := p.open(t, origin.addr)
+	up := warm(origin, c)
+	c.send(post)
+	cancel(up.expect(post))
+	_ = c.expect("HTTP/1.1 100 Continue\n\n").expectEnd() // without which curl would send it again
+
+	c = p.open(t, origin.addr).send("\x00opaque")
+	cancel(origin.accept().expect("\x00opaque"))
+	_ = c.expectEnd()
+
+	c = p.open(t, origin.addr)
+	ticket := start(c, post)
+	up = origin.accept().expect(post)
+	c.send(with(post, "Hookproxy-Claim: "+ticket))
+	cancel(up)
+	_, _ = io.ReadAll(c.in)
+}
+
+func TestOverloadGetsAPromptErrorAndSparesOtherHosts(t *testing.T) {
+	t.Parallel()
+	p := ownProxy(t, "max_connections = 1\nwait_timeout = \"200ms\"")
+	busy, other := newPuppet(t, anyPort, nil), newPuppet(t, anyPort, nil)
+	request := "GET / HTTP/1.1\nHost: " + busy.addr + "\n\n"
+	holder := dial(t, p.addr).send(request)
+	up := busy.accept().expect(request)
+	dial(t, p.addr).send(request).expectReply(http.StatusServiceUnavailable, "max_connections")
+	warm(other, p.open(t, other.addr))
+	up.send(ok)
+	holder.expect(ok)
+	next := dial(t, p.addr).send(request)
+	up.expect(request).send(ok)
+	next.expect(ok)
+	busy.expectConnections(1)
+}

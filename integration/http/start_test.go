@@ -1,0 +1,77 @@
+package http
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+// with adds a field to a request.
+func with(request, field string) string { return strings.Replace(request, "\n", "\n"+field+"\n", 1) }
+
+func start(c *wire, request string) (ticket string) {
+	c.t.Helper()
+	reply, _ := c.send(with(request, "Hookproxy-Start: 1")).reply()
+	if ticket = reply.Header.Get("Hookproxy-Pending"); reply.StatusCode != http.StatusAccepted || ticket == "" {
+		c.t.Fatalf("the start got %s", reply.Status)
+	}
+	return ticket
+}
+
+func TestStartedCallsRunAtOnceAndAreClaimedOnce(t *testing.T) {
+	everyWay(t, func(_ *testing.T, origin *puppet, client func() *wire) {
+		c := client()
+		first := with(post, "Hookproxy-Claim: "+start(c, post))
+		firstUp := origin.accept().expect(post)
+		second := with(get, "Hookproxy-Claim: "+start(c, get))
+		origin.accept().expect(get).send("HTTP/1.1 500 Oops\nContent-Length: 6\n\nsecond")
+		c.send(second).expectReply(http.StatusInternalServerError, "second")
+		c.send(with(first, "Hookproxy-Wait: 0")).expectReply(http.StatusAccepted, "")
+		firstUp.send(ok)
+		c.send(with(first, "Hookproxy-Wait: 60000")).expect(ok)
+		c.send(first).expectReply(http.StatusGone, "ticket")
+		client().send(with(post, "Hookproxy-Claim: guessed")).expectReply(http.StatusGone, "ticket")
+		origin.expectConnections(2)
+	})
+}
+
+func TestAStartedCallThatFailsFailsItsClaim(t *testing.T) {
+	everyWay(t, func(_ *testing.T, origin *puppet, client func() *wire) {
+		const cut = "HTTP/1.1 200 OK\nContent-Length: 9\n\ncut"
+		c := client()
+		ticket := start(c, post)
+		_ = origin.accept().expect(post).send(cut).Close()
+		_ = c.send(with(post, "Hookproxy-Claim: "+ticket)).expect(cut).expectEnd()
+	})
+}
+
+func TestACallThatCannotLeaveItsClientRunsInOrder(t *testing.T) {
+	everyWay(t, func(_ *testing.T, origin *puppet, client func() *wire) {
+		login := with(get, "Authorization: NTLM a")
+		c := client().send(with(login, "Hookproxy-Start: 1"))
+		up := origin.accept().expect(login).send(ok)
+		c.expect(ok).send(with(get, "Hookproxy-Start: 2"))
+		up.expect(get).send(ok)
+		c.expect(ok)
+	})
+}
+
+func TestALargeStartedCallSurvivesAReload(t *testing.T) {
+	t.Parallel()
+	const size = 20 << 20 // more than is held for a claim
+	p, origin := ownProxy(t, ""), newPuppet(t, anyPort, nil)
+	upload := "PUT / HTTP/1.1\nHost: a\nContent-Length: 500000\n\n" + strings.Repeat("u", 500000)
+	ticket := start(p.open(t, origin.addr), upload)
+	up := origin.accept().expect(upload).send(fmt.Sprintf("HTTP/1.1 200 OK\nContent-Length: %d\n\n", size))
+	go func() { _, _ = io.WriteString(up, strings.Repeat("d", size)) }()
+
+	check(t, p.Configure(fmt.Sprintf("[[http]]\nlisten = [%q]\npool_size = 3", p.addr)))
+	check(t, p.Signal(syscall.SIGHUP))
+	awaitLog(t, p, "reloaded")
+	if _, body := p.open(t, origin.addr).send(with(upload, "Hookproxy-Claim: "+ticket)).reply(); body != strings.Repeat("d", size) {
+		t.Fatalf("got %d bytes of %d", len(body), size)
+	}
+}
