@@ -172,6 +172,6 @@ func (c *call) fail() {
 // logFailure names the cause, which the client is not told.
 func (c *call) logFailure(log *zap.Logger) {
 	if c.failure != nil && !errors.Is(c.failure, multiplex.ErrClientLeft) {
-		log.Warn("call failed", zap.String("call", c.hook.Describe(c.text)), zap.Stringer("upstream", c.target.address), zap.Error(c.failure))
+		log.Warn("call failed", zap.String("call", c.hook.Describe(c.text)), zap.String("upstream", c.target.address.String()), zap.Error(c.failure))
 	}
 }

@@ -267,3 +267,49 @@ func TestOverloadGetsAPromptErrorAndSparesOtherHosts(t *testing.T) {
 	next.expect(ok)
 	busy.expectConnections(1)
 }
+
+const failingCalls = `<?php
+foreach (json_decode(getenv('URLS')) as $url) {
+	$curl = curl_init($url);
+	curl_setopt_array($curl, [CURLOPT_PROXY => getenv('PROXY'), CURLOPT_CAINFO => getenv('CA'), CURLOPT_RETURNTRANSFER => true]);
+	echo curl_exec($curl) === false ? curl_errno($curl) : 'ok', ' ';
+}`
+
+// The numbers are those of the table in docs/http.md.
+func TestFailuresReachCurlAsDocumented(t *testing.T) {
+	t.Parallel()
+	tb := testbed.For(t)
+	broken := tb.Origin(testbed.OriginOptions{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		conn, _, _ := w.(http.Hijacker).Hijack()
+		if r.URL.Path != "/closed" {
+			_, _ = io.WriteString(conn, crlf("HTTP/1.1 200 OK\nContent-Length: 9\n\ncut"))
+		}
+		if r.URL.Path == "/reset" {
+			_ = conn.(interface{ SetLinger(int) error }).SetLinger(0)
+		}
+		_ = conn.Close()
+	})})
+	untrusted := tb.Origin(testbed.OriginOptions{Cert: tb.Cert(tb.CA()), Handler: http.NotFoundHandler()})
+	upstreams := []string{"http://" + strings.Repeat("a", 64) + ".invalid", "http://" + tb.Addr(), untrusted.URL, broken.URL, broken.URL, broken.URL}
+	var direct, routed []string
+	routes := ""
+	for i, path := range []string{"/", "/", "/", "/closed", "/cut", "/reset"} {
+		addr := tb.Addr()
+		routes += fmt.Sprintf("[[http]]\nlisten = [%q]\nupstream = %q\n", addr, upstreams[i])
+		direct, routed = append(direct, upstreams[i]+path), append(routed, "http://"+addr+path)
+	}
+	p := ownProxy(t, "intercept = [\"127.0.0.1\"]\n%s", routes)
+	for _, c := range []struct {
+		urls        []string
+		proxy, want string
+	}{
+		{direct, "", "6 7 60 52 18 56 "},
+		{direct, "socks5://token:x@" + p.addr, "97 97 60 52 18 56 "},
+		{routed, "", "52 52 52 52 18 56 "},
+	} {
+		urls, _ := json.Marshal(c.urls)
+		if got := tb.PHP(failingCalls, "URLS="+string(urls), "PROXY="+c.proxy, "CA="+p.caFile()); got != c.want {
+			t.Errorf("%s through %q: got %s, want %s", urls, c.proxy, got, c.want)
+		}
+	}
+}

@@ -3,6 +3,7 @@ package http
 import (
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"strings"
 	"sync"
@@ -56,6 +57,7 @@ func TestHTTP2CarriesCallsFaithfully(t *testing.T) {
 			<-proceed
 			panic(http.ErrAbortHandler)
 		case "/hang":
+			<-proceed
 			<-r.Context().Done()
 			close(canceled)
 		case "/refuse":
@@ -72,7 +74,9 @@ func TestHTTP2CarriesCallsFaithfully(t *testing.T) {
 		c.expectReply(http.StatusOK, fmt.Sprintf("HTTP/2.0 / map[Content-Length:[%d]] %[1]d", size))
 	}
 	c.send("PUT / HTTP/1.1\nHost: a\nTransfer-Encoding: chunked\n\n1\na\n0\n\n").expectReply(http.StatusOK, "HTTP/1.1 / map[] 1")
-	dial(t, p.addr).send("PUT /refuse HTTP/1.1\nHost: a\nContent-Length: 999999\n\nsome").expectReply(http.StatusForbidden, "")
+	refused := dial(t, p.addr).send("PUT /refuse HTTP/1.1\nHost: a\nContent-Length: 999999\n\nsome").expectReply(http.StatusForbidden, "")
+	check(t, refused.Conn.(*net.TCPConn).CloseWrite())
+	_ = refused.expectEnd()
 
 	c.send("GET /events HTTP/1.1\nHost: a\n\n").expect("HTTP/1.1 103 Early Hints\n\nHTTP/1.1 200 OK\nTrailer: Sum\nTransfer-Encoding: chunked\n\n1\na\n")
 	proceed <- struct{}{}
@@ -82,6 +86,7 @@ func TestHTTP2CarriesCallsFaithfully(t *testing.T) {
 	awaitLog(t, p, "INTERNAL_ERROR")
 
 	c = dial(t, p.addr).send("GET /hang HTTP/1.1\nHost: a\n\n")
+	proceed <- struct{}{}
 	_, err := p.Run("cancel", awaitState(t, p, "waiting for the upstream"))
 	check(t, err)
 	_ = c.expectEnd()

@@ -13,8 +13,11 @@ const (
 	window = 10 * time.Second
 )
 
-// kind is a message, which is fixed text, from one table. So one upstream's errors do not hide another's.
-type kind struct{ message, listen string }
+// kind is a message, which is fixed text, from one table and upstream. So one upstream's errors do not hide another's.
+type kind struct{ message, listen, upstream string }
+
+// maxKinds bounds the kinds that a forward proxy's clients can cause by calling ever new hosts.
+const maxKinds = 64
 
 type repeat struct{ count int }
 
@@ -24,7 +27,12 @@ func (o *output) admit(entry zapcore.Entry, fields []zapcore.Field) bool {
 	for _, field := range fields {
 		if field.Key == "listen" {
 			k.listen = field.String
+		} else if field.Key == "upstream" {
+			k.upstream = field.String
 		}
+	}
+	if o.repeats[k] == nil && len(o.repeats) >= maxKinds {
+		k.upstream = ""
 	}
 	r := o.repeats[k]
 	if r == nil {
@@ -47,6 +55,9 @@ func (o *output) endWindow(k kind, first zapcore.Entry) {
 		fields := []zapcore.Field{zap.Int("repeats_not_logged", hidden)}
 		if k.listen != "" {
 			fields = append(fields, zap.String("listen", k.listen))
+		}
+		if k.upstream != "" {
+			fields = append(fields, zap.String("upstream", k.upstream))
 		}
 		_ = o.write(first, fields) // there is nowhere else to report it
 	}
