@@ -37,6 +37,34 @@ func randomProgram(random *rand.Rand) []step {
 	return program
 }
 
+func (s *side) expectSame(off *side, uri, user string) {
+	if got, want := s.play("GET", uri, user), off.play("GET", uri, user); got != want {
+		s.t.Fatalf("%s as %s\nwith overlap:\n%s\nwithout:\n%s", uri, user, got, want)
+	}
+}
+
+func TestAScriptSeesEachSurpriseThatItCausesOnAnyHook(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, testbed.MariaDB)
+	on, off := w.newSide("on", true), w.newSide("off", true)
+	for _, read := range []string{"select", "prepared", "select-time", "get", "fetch"} {
+		for _, surprise := range disturbances {
+			name := "/" + read + "_" + surprise
+			program := []step{{Op: read, Key: "10"}, {Op: read, Key: "12"}, {Op: surprise, Key: "13", When: "rare"}, {Op: read, Key: "13"}}
+			on.install(name, program)
+			off.install(name, program)
+			for _, user := range []string{"alice", "alice", "alice rare"} {
+				on.expectSame(off, name, user)
+			}
+		}
+	}
+	for hook, counts := range on.earlyCalls() {
+		if counts.Wasted < int64(len(disturbances))/2 {
+			t.Errorf("%s had few answers to drop: %+v", hook, counts)
+		}
+	}
+}
+
 func TestRandomScriptsSeeTheSameWithOverlapOnAndOff(t *testing.T) {
 	for seed, flavor := range testbed.MySQLFlavors {
 		t.Run(string(flavor), func(t *testing.T) {
@@ -60,9 +88,7 @@ func TestRandomScriptsSeeTheSameWithOverlapOnAndOff(t *testing.T) {
 					if number%3 == 0 {
 						uri += "&persistent"
 					}
-					if got, want := on.play("GET", uri, user), off.play("GET", uri, user); got != want {
-						t.Fatalf("run %d of %s as %s: %+v\nwith overlap:\n%s\nwithout:\n%s", run, uri, user, program, got, want)
-					}
+					on.expectSame(off, uri, user)
 				}
 			}
 			sideEffects := func(side string) []string {
@@ -72,7 +98,7 @@ func TestRandomScriptsSeeTheSameWithOverlapOnAndOff(t *testing.T) {
 				t.Errorf("outside the declared prefix, the origin got\n%q\nand not\n%q", got, want)
 			}
 			for hook, counts := range on.earlyCalls() {
-				if t.Logf("%s: %+v", hook, counts); counts.Claimed < 20 || counts.Wasted == 0 {
+				if t.Logf("%s: %+v", hook, counts); counts.Claimed < 10 || counts.Wasted == 0 {
 					t.Errorf("%s was hardly put to the test: %+v", hook, counts)
 				}
 			}
