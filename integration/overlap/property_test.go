@@ -54,7 +54,7 @@ func TestAScriptSeesEachSurpriseThatItCausesOnAnyHook(t *testing.T) {
 			on.install(name, program)
 			off.install(name, program)
 			for _, user := range []string{"alice", "alice", "alice rare"} {
-				on.expectSame(off, name, user)
+				on.expectSame(off, name+"?id=10", user)
 			}
 		}
 	}
