@@ -1,8 +1,10 @@
 package redis
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -22,9 +24,9 @@ const (
 )
 
 var (
-	replyCrossSlot  = []byte("-CROSSSLOT Keys in request don't hash to the same slot\r\n")
-	replyNoTracking = errorReply(errors.New("client-side caching is not possible through a cluster: a connection sees only one node's changes"))
-	requestAsking   = resp.AppendRequest(nil, "ASKING")
+	replyCrossSlot   = []byte("-CROSSSLOT Keys in request don't hash to the same slot\r\n")
+	replyOneNodeOnly = errorReply(errors.New("changes to keys cannot be followed through a cluster: a connection hears of only one node's"))
+	requestAsking    = resp.AppendRequest(nil, "ASKING")
 )
 
 // redirect is a node's answer that it has not run a call, and where to try.
@@ -84,8 +86,8 @@ func (c *client) startInCluster(k *call, args [][]byte, request []byte) error {
 		return err
 	case opaque:
 		return errOpaqueInCluster
-	case kind == command.Tracking && k.turnOn:
-		c.answer(k, multiplex.Local, replyNoTracking)
+	case kind == command.Tracking && k.turnOn, kind == command.Subscribe && slices.ContainsFunc(args, isKeyspaceChannel):
+		c.answer(k, multiplex.Local, replyOneNodeOnly)
 		return nil
 	case p.multi:
 		return c.continueTransaction(k, p, args, request)
@@ -111,6 +113,10 @@ func (c *client) startInCluster(k *call, args [][]byte, request []byte) error {
 	}
 	k.route = c.routeInCluster(k.cmd, request)
 	return c.sendRedirectable(k, to, args, request)
+}
+
+func isKeyspaceChannel(name []byte) bool {
+	return bytes.HasPrefix(name, []byte("__keyspace@")) || bytes.HasPrefix(name, []byte("__keyevent@")) || bytes.HasPrefix(name, []byte("__key*"))
 }
 
 func (c *client) routeInCluster(cmd *command.Command, request []byte) route {

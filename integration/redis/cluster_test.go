@@ -52,6 +52,7 @@ func TestAPlainClientWorksAgainstACluster(t *testing.T) {
 			c.expect("WATCH a; MULTI; SET b 1; EXEC", "+OK +OK +QUEUED -CROSSSLOT")
 			c.expect("DBSIZE; SELECT 1", ":0 -ERR")
 			c.expect("CLIENT TRACKING ON", "-HOOKPROXY")
+			c.expect("PSUBSCRIBE __keyevent@0__:*", "-HOOKPROXY")
 		})
 		t.Run("SCAN finds every key", func(t *testing.T) { scanAll(t, via(t, proxy)) })
 		t.Run("a half-moved slot is followed", func(t *testing.T) {

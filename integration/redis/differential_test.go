@@ -50,6 +50,7 @@ var cases = map[string]string{
 	"scripts":            "EVAL return(redis.call('incr',KEYS[1])) 1 k | SCRIPT LOAD return(1) | EVALSHA 0000000000000000000000000000000000000000 0 | EVAL redis.call('select',1) 0 | GET k | FCALL none 0",
 	"wait":               "SET k 1 | WAIT 0 0 | WAIT 1 5 | WAIT x | DBSIZE | MULTI; WAIT 1 0; EXEC",
 	"large values":       "SET k " + big + "; STRLEN k; GET k; PING | MULTI | APPEND k " + big + " | EXEC | ECHO " + big + " | RPUSH l" + strings.Repeat(" element", 30_000),
+	"every resp3 type":   "HELLO 3 | DEBUG PROTOCOL attrib | DEBUG PROTOCOL bignum | DEBUG PROTOCOL verbatim | DEBUG PROTOCOL true | 2<DEBUG PROTOCOL push | PING",
 	"own flags":          "CLIENT NO-EVICT on | READONLY | ASKING | GET k",
 }
 
@@ -88,7 +89,7 @@ func play(t *testing.T, addr, steps string, between func()) (transcript []string
 
 func TestEveryReplyIsByteForByteThatOfADirectConnection(t *testing.T) {
 	eachFlavor(t, func(t *testing.T, flavor testbed.RedisFlavor) {
-		s := newSite(t, flavor, "pool_size = 1", "user alice on >pw ~* &* +@all", "user reader on >pw ~a +get")
+		s := newSite(t, flavor, "pool_size = 1", "enable-debug-command yes", "user alice on >pw ~* &* +@all", "user reader on >pw ~a +get")
 		bystander := s.dial()
 		bystander.expect("SELECT 7; SET mine 7", "+OK +OK")
 		compare := func(t *testing.T, run func(addr string, between func()) []string) {

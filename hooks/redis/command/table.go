@@ -86,7 +86,8 @@ var rows = []struct {
 
 	// The connection's own state.
 	{Command{Kind: Owning}, `
-		client|id client|info client|no-evict client|no-touch client|capa client|import-source asking readonly readwrite`},
+		client|id client|info client|no-evict client|no-touch client|capa client|import-source
+		asking readonly readwrite debug|protocol`},
 	{Command{Kind: Opaque}, `sync psync replconf script|debug cluster|syncslots`},
 	{Command{Kind: Auth, Reads: true}, `auth`},
 	{Command{Kind: Hello, Reads: true}, `hello`},
