@@ -27,7 +27,7 @@ var (
 	requestLimit = resp.AppendRequest(nil, "CONFIG", "GET", "client-output-buffer-limit")
 	requestSlots = resp.AppendRequest(nil, "CLUSTER", "SLOTS")
 
-	errNotPrimary = errors.New("Sentinel names a server that is not a primary") //nolint:staticcheck // a name
+	errNotPrimary = errors.New("the server is no longer a primary")
 )
 
 // greeting is what a new connection has learned.
@@ -114,6 +114,8 @@ type greeter struct {
 // greet opens a connection and sets it up, in one round trip.
 func (h *hook) greet(ctx context.Context, at node, how greeter) (*link, greeting, error) {
 	g := greeting{asked: time.Now(), surveyFirst: how.surveyFirst}
+	ctx, leave := h.whileInLayout(ctx, at)
+	defer leave()
 	conn, done, err := h.connect(ctx, at.Value())
 	if err != nil {
 		return nil, g, err
@@ -125,7 +127,7 @@ func (h *hook) greet(ctx context.Context, at node, how greeter) (*link, greeting
 	replies, err := exchange(conn, append(head, how.requests...)...)
 	switch {
 	case !done():
-		err = fmt.Errorf("%s did not answer within connect_timeout", at.Value())
+		err = fmt.Errorf("%s did not answer: %w", at.Value(), context.Cause(ctx))
 	case err != nil:
 		err = fmt.Errorf("setting up a connection to %s: %w", at.Value(), err)
 	case replies[loginAt].IsError():
@@ -238,6 +240,9 @@ func (h *hook) dialProof(ctx context.Context, login []byte, a *account, requests
 			break
 		}
 		h.warn("cannot connect to the upstream", at, err)
+		if h.sentinel != nil && h.layout.Load().home() != at {
+			return h.dialProof(ctx, login, a, requests) // a failover came meanwhile
+		}
 	}
 	return l, g, err
 }

@@ -29,11 +29,12 @@ type hook struct {
 	mu      sync.Mutex
 	clients map[*client]struct{}
 	links   map[*link]struct{}
+	dials   map[*dial]struct{}
 }
 
 // Open implements [multiplex.Table].
 func (t *Table) Open(service *multiplex.Service) (multiplex.Hook, error) {
-	h := &hook{service: service, table: t, clients: map[*client]struct{}{}, links: map[*link]struct{}{}}
+	h := &hook{service: service, table: t, clients: map[*client]struct{}{}, links: map[*link]struct{}{}, dials: map[*dial]struct{}{}}
 	var err error
 	if h.tls, err = t.tlsConfig(); err != nil {
 		return nil, err

@@ -87,8 +87,40 @@ func (h *hook) changeLayout(change func(old *layout) *layout) {
 	gone := func(n node) bool { return slices.Contains(old.nodes, n) && !slices.Contains(h.layout.Load().nodes, n) }
 	if slices.ContainsFunc(old.nodes, gone) {
 		h.pool.Retire(func(key linkKey) bool { return gone(key.node) })
+		h.cancelDials(gone)
 		// Subscribers and blocked clients would wait there for ever, and so would everyone if the node is frozen.
 		time.AfterFunc(demotedGrace, func() { h.closeLinks(func(l *link) bool { return gone(l.key.node) }) })
+	}
+}
+
+// dial is a connection being set up. If its node is frozen, every login may be waiting for it.
+type dial struct {
+	to     node
+	cancel context.CancelCauseFunc
+}
+
+// whileInLayout returns a context that ends if the node is dropped from the layout before done is called.
+func (h *hook) whileInLayout(ctx context.Context, to node) (_ context.Context, done func()) {
+	d := &dial{to: to}
+	ctx, d.cancel = context.WithCancelCause(ctx)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.dials[d] = struct{}{}
+	return ctx, func() {
+		d.cancel(nil)
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		delete(h.dials, d)
+	}
+}
+
+func (h *hook) cancelDials(gone func(node) bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for d := range h.dials {
+		if gone(d.to) {
+			d.cancel(errNotPrimary)
+		}
 	}
 }
 

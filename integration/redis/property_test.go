@@ -56,6 +56,27 @@ func interleave(t *testing.T, seed uint64, directAddr string, proxy *testbed.Pro
 	}
 }
 
+// Clients that leave at any point of any call, at the same time, must harm nobody and leave nothing borrowed.
+func TestClientsThatLeaveAnywhereLeaveNothingBehind(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, testbed.Redis7, "pool_size = 2\nidle_timeout = \"100ms\"", "user alice on >pw ~* &* +@all", "hz 500")
+	endings := []string{"BLPOP none 0; SELECT 1", "SUBSCRIBE c; PUBLISH c m", "SET big " + big + "; GET big; GET big", "MONITOR", "CLIENT REPLY OFF; PING", "WAIT 1 0", "QUIT"}
+	var wg sync.WaitGroup
+	for seed := range uint64(6) {
+		wg.Go(func() {
+			r, bystander := rand.New(rand.NewPCG(seed, 1)), s.dial()
+			for n := range 60 {
+				c, raw := s.dial(), frames(randomPipeline(r, "k")+"; "+endings[r.IntN(len(endings))])
+				c.write(raw[:min(len(raw), r.IntN(2*len(raw)))])
+				bystander.expect(fmt.Sprintf("PING %d; MULTI; INCR n%d; EXEC", seed, seed), fmt.Sprintf("$1 %d +OK +QUEUED *1 :%d ", seed, n+1))
+				_ = c.Close()
+			}
+		})
+	}
+	wg.Wait()
+	s.await("connected_clients", 1, 1)
+}
+
 func TestInterleavedClientsSeeWhatTheyWouldDirectly(t *testing.T) {
 	eachFlavor(t, func(t *testing.T, flavor testbed.RedisFlavor) {
 		lines := []string{"user alice on >pw ~* &* +@all", "hz 500"}

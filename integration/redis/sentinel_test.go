@@ -14,15 +14,19 @@ func TestClientsFollowASentinelFailover(t *testing.T) {
 		tb.Check(err)
 		// One sentinel is down, and one will miss the failover.
 		stale := tb.Redis(flavor, "requirepass secret", fmt.Sprintf("sentinel monitor %s 127.0.0.1 %d 2", testbed.SentinelName, testbed.Port(sentinel.Primary.Addr)))
-		proxy := startProxy(tb, tb.Addr(), fmt.Sprintf("sentinel = %q\nseeds = [%q, %q]\nsentinel_password_file = %q",
+		proxy := startProxy(tb, tb.Addr(), fmt.Sprintf("sentinel = %q\nseeds = [%q, %q]\nsentinel_password_file = %q\nconnect_timeout = 0",
 			testbed.SentinelName, stale.Addr, sentinel.Addr, tb.File("password", "secret\n")))
 		idle, subscriber := via(t, proxy), via(t, proxy)
 		idle.expect("SELECT 1; SET k 1; WAIT 1 0", "+OK +OK :1")
 		subscriber.do("SUBSCRIBE c")
 
 		tb.Check(stale.Freeze())
+		tb.Check(sentinel.AwaitOutput("slave", "-a", "secret", "SENTINEL", "REPLICAS", testbed.SentinelName))
+		tb.Check(sentinel.Primary.Freeze())
+		newcomer := via(t, proxy)
+		newcomer.send("AUTH default any")
 		tb.Check(sentinel.Failover())
-		tb.Check(sentinel.Replica.Freeze())
+		newcomer.expectNext("+OK")
 		subscriber.expectNext(closed)
 		idle.expect("INCR k", ":2")
 		via(t, proxy).expect("SELECT 1; MULTI; INCR k; EXEC", "+OK +OK +QUEUED *1 :3")

@@ -185,10 +185,26 @@ func TestAClientThatNeverReadsIsCutOff(t *testing.T) {
 func TestAnOutputLimitUpstreamClosesOnlyTheClientThatPassesIt(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, testbed.Redis7, "", "client-output-buffer-limit normal 1mb 0 0")
-	greedy, bystander := s.dial(), s.dial()
+	bystander := s.dial()
 	bystander.expect("SETRANGE k 8000000 x", ":8000001")
-	greedy.expect("GET k", closed)
-	bystander.expect("STRLEN k", ":8000001")
+	for range 20 {
+		greedy := s.dial()
+		greedy.send("GET k")
+		bystander.expect("STRLEN k", ":8000001")
+		greedy.expectNext(closed)
+	}
+}
+
+func TestWhatAnUnknownCommandLeavesStaysWithItsClient(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, testbed.Redis7, "pool_size = 1", "rename-command SELECT ACME.USE")
+	c := s.dial()
+	c.expect("ACME.USE 1", "+OK")
+	c.expect("SET k 1", "+OK")
+	s.dial().expect("WATCH k; GET k; UNWATCH; GET k", "+OK $-1 +OK $-1")
+	c.expect("GET k", "$1 1")
+	s.Check(c.Close())
+	s.dial().expect("WATCH k; GET k", "+OK $-1")
 }
 
 func TestWaitCountsTheClientsOwnWrites(t *testing.T) {
