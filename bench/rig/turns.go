@@ -43,7 +43,8 @@ func (r *Run) Turns(contenders []*Contender, turn func(*Contender) Sample) *Samp
 	for _, c := range s.contenders {
 		turn(c)
 	}
-	defer r.profile(s.contenders, max(budget, time.Duration(rounds)*time.Since(warmUp)))()
+	expected := max(budget, time.Duration(rounds)*time.Since(warmUp))
+	defer r.profile(s.contenders, expected)()
 	order := slices.Clone(s.contenders)
 	for round, start := 0, time.Now(); round < rounds || time.Since(start) < budget; round++ {
 		rand.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
