@@ -22,7 +22,12 @@ var (
 )
 
 // upstreamFailure keeps only the text of err, so that no refusal inside it is taken for the answer to a call.
-func upstreamFailure(err error) error { return fmt.Errorf("%w: %s", errUpstream, err.Error()) }
+func upstreamFailure(err error) error {
+	if errors.Is(err, errUpstream) {
+		return err
+	}
+	return fmt.Errorf("%w: %s", errUpstream, err.Error())
+}
 
 // explain returns the error for a client whose call, or login, did not get to the upstream.
 func explain(err error) *wire.Error {

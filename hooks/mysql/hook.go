@@ -29,10 +29,11 @@ type hook struct {
 	overlap      *multiplex.Overlap // nil if it is off
 	startedBytes atomic.Int64       // of replies that wait for their claims
 
-	clients directory
-	servers servers
-	greeter greeter
-	proving singleflight.Group
+	clients   directory
+	newcomers newcomers
+	servers   servers
+	greeter   greeter
+	proving   singleflight.Group
 
 	accounts   cache[identity, *account]
 	passwords  cache[string, []string] // by user: those that the upstream has accepted

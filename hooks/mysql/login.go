@@ -1,19 +1,11 @@
 package mysql
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
-	"crypto/rsa"
-	"crypto/sha1"
-	"crypto/subtle"
-	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"os"
-	"slices"
-	"sync"
 	"time"
 
 	proto "github.com/go-mysql-org/go-mysql/mysql"
@@ -35,13 +27,7 @@ const (
 		proto.CLIENT_CONNECT_WITH_DB | proto.CLIENT_PROTOCOL_41 | proto.CLIENT_IGNORE_SIGPIPE |
 		proto.CLIENT_TRANSACTIONS | proto.CLIENT_RESERVED | proto.CLIENT_SECURE_CONNECTION |
 		proto.CLIENT_PLUGIN_AUTH | proto.CLIENT_PLUGIN_AUTH_LENENC_CLIENT_DATA
-
-	// keyBits leaves room for a password of 256 bytes, the longest that MySQL takes.
-	keyBits = 2560
 )
-
-// passwordKey is what clients encrypt a password with where the connection is not private. It lives in memory only.
-var passwordKey = sync.OnceValues(func() (*rsa.PrivateKey, error) { return rsa.GenerateKey(rand.Reader, keyBits) })
 
 // greet sends the greeting, and reads the client's answer.
 func (c *client) greet() (wire.Login, error) {
@@ -89,6 +75,7 @@ func (c *client) greet() (wire.Login, error) {
 // logIn checks a login, gives the client a new session, and answers.
 func (c *client) logIn(login wire.Login) error {
 	_ = c.SetDeadline(time.Now().Add(loginTimeout))
+	defer c.hook.newcomers.leave(login.User, c)
 	password, err := c.learnPassword(login)
 	_ = c.SetDeadline(time.Time{})
 	if err != nil {
@@ -134,100 +121,4 @@ func (lookout) Rate(u *upstream) int {
 
 func denied(user, why string) *wire.Error {
 	return &wire.Error{Code: proto.ER_ACCESS_DENIED_ERROR, State: "28000", Message: fmt.Sprintf("Access denied for user '%s': hookproxy: %s", user, why)}
-}
-
-// learnPassword finds the password that the client means. A scramble is enough
-// for one that is already known. Otherwise the client is asked for the password
-// itself, since a scramble cannot open further connections.
-func (c *client) learnPassword(login wire.Login) (password string, err error) {
-	const native, sha2 = proto.AUTH_NATIVE_PASSWORD, proto.AUTH_CACHING_SHA2_PASSWORD
-	candidates, _ := c.hook.passwords.get(login.User)
-	listed, isListed := c.hook.listed[login.User]
-	if isListed {
-		candidates = append(slices.Clip(candidates), listed)
-	}
-	canSwitch := login.Capabilities&proto.CLIENT_PLUGIN_AUTH != 0
-	if login.Plugin != native && login.Plugin != sha2 {
-		login.Plugin, login.Auth = native, nil
-	}
-	// An empty answer may also mean that the client waits to be told the plugin.
-	if canSwitch && isBlank(login.Auth) {
-		if login.Auth, err = c.switchTo(login.Plugin); err != nil {
-			return "", err
-		}
-	}
-	if isBlank(login.Auth) {
-		return "", nil
-	}
-	for _, candidate := range candidates {
-		if subtle.ConstantTimeCompare(login.Auth, scramble(login.Plugin, c.scramble[:], candidate)) == 1 {
-			if login.Plugin == sha2 {
-				c.put(append(c.start(), proto.MORE_DATE_HEADER, proto.CACHE_SHA2_FAST_AUTH))
-			}
-			return candidate, nil
-		}
-	}
-	if !canSwitch {
-		return "", denied(login.User, "the password is wrong, or this client is too old for a user that is not in the users setting")
-	}
-	if login.Plugin != sha2 {
-		if _, err = c.switchTo(sha2); err != nil {
-			return "", err
-		}
-	}
-	c.put(append(c.start(), proto.MORE_DATE_HEADER, proto.CACHE_SHA2_FULL_AUTH))
-	p, err := c.converse()
-	if err != nil {
-		return "", err
-	}
-	return c.receivePassword(login.User, p)
-}
-
-func isBlank(auth []byte) bool { return len(auth) == 0 || len(auth) == 1 && auth[0] == 0 }
-
-func (c *client) switchTo(plugin string) ([]byte, error) {
-	c.put(wire.AppendAuthSwitch(c.start(), plugin, c.scramble[:]))
-	return c.converse()
-}
-
-// receivePassword takes a client's answer to the demand for its password: that password, or a request for the key.
-func (c *client) receivePassword(user string, p []byte) (string, error) {
-	if len(p) == 1 && (p[0] == sha2KeyRequest || p[0] == sha256KeyRequest) {
-		// RSA needs a deep stack, which must not stay with an idle client.
-		done := make(chan error)
-		go func() {
-			var err error
-			p, err = c.decryptPassword()
-			done <- err
-		}()
-		if err := <-done; errors.Is(err, rsa.ErrDecryption) {
-			return "", denied(user, "the password could not be decrypted")
-		} else if err != nil {
-			return "", err
-		}
-	} else if c.TLS() == nil && !c.co.Peer.IsUnix() {
-		return "", denied(user, "the client must ask the proxy for its RSA key, and not use the server's")
-	}
-	return string(bytes.TrimSuffix(p, []byte{0})), nil
-}
-
-func (c *client) decryptPassword() ([]byte, error) {
-	key, err := passwordKey()
-	if err != nil {
-		return nil, err
-	}
-	public, err := x509.MarshalPKIXPublicKey(&key.PublicKey)
-	if err != nil {
-		return nil, err
-	}
-	_ = c.SetDeadline(time.Now().Add(loginTimeout))
-	c.put(append(append(c.start(), proto.MORE_DATE_HEADER), pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: public})...))
-	p, err := c.converse()
-	if err != nil {
-		return nil, err
-	}
-	if p, err = rsa.DecryptOAEP(sha1.New(), nil, key, p, nil); err != nil {
-		return nil, err
-	}
-	return proto.Xor(p, c.scramble[:]), nil
 }

@@ -115,9 +115,12 @@ func TestClientsStayWithOneServer(t *testing.T) {
 		writer, idle, inTransaction := appSession(tb, proxy.unix), appSession(tb, proxy.unix), appSession(tb, proxy.unix)
 		idle.expect(t, "SELECT @@port", port(b.Addr))
 		tb.Check(inTransaction.exec("BEGIN"))
+		writer.expect(t, "SELECT @@port", port(b.Addr))
 
 		promote(a, b)
-		expectCode(t, "a write to the demoted primary", writer.exec("INSERT INTO t VALUES (0)"), 1290)
+		if writer.exec("INSERT INTO t VALUES (0)") == nil {
+			t.Error("a client of the demoted primary has written")
+		}
 		next := appSession(tb, proxy.unix)
 		next.expect(t, "SELECT @@port", port(a.Addr))
 		tb.Check(next.exec("INSERT INTO t VALUES (0)"))

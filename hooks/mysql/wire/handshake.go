@@ -74,6 +74,8 @@ type Login struct {
 	Auth         []byte
 	Schema       string
 	Plugin       string
+	// Unoffered are the capabilities that the client has, though the greeting did not offer them.
+	Unoffered uint32
 }
 
 // TLSRequestSize is the length of the start of a login that a client sends before it switches to TLS.
@@ -87,7 +89,8 @@ func IsTLSRequest(p []byte) bool {
 // ParseLogin decodes the answer to a greeting that offered the given capabilities.
 func ParseLogin(p []byte, offered uint32) (l Login, err error) {
 	r := reader{rest: p}
-	l.Capabilities = r.uint32() & offered
+	all := r.uint32()
+	l.Capabilities, l.Unoffered = all&offered, all&^offered
 	if !r.bad && l.Capabilities&protocol41 != protocol41 {
 		return l, ErrOldProtocol
 	}

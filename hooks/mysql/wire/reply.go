@@ -20,7 +20,7 @@ type OK struct {
 }
 
 // ParseOK decodes an OK packet, or what CLIENT_DEPRECATE_EOF sends for an EOF.
-// The details of session tracking are skipped: Status says whether there are any.
+// Of session tracking, only StatusStateChanged is kept, and only if more than the transaction has changed.
 func ParseOK(p []byte) (OK, error) {
 	r := reader{rest: p}
 	r.take(1)
@@ -31,8 +31,23 @@ func ParseOK(p []byte) (OK, error) {
 		if ok.Info = text.string(); text.bad {
 			ok.Info = r.rest
 		}
+		if ok.Status&StatusStateChanged != 0 && onlyTransactionChanged(text.string()) {
+			ok.Status &^= StatusStateChanged
+		}
 	}
 	return ok, r.err()
+}
+
+// onlyTransactionChanged reads the entries of session tracking. MySQL 8.4 reports transactions there even unasked.
+func onlyTransactionChanged(entries []byte) bool {
+	r := reader{rest: entries}
+	for r.more() {
+		if kind := r.uint8(); kind < proto.SESSION_TRACK_GTIDS || kind > proto.SESSION_TRACK_TRANSACTION_STATE {
+			return false
+		}
+		r.string()
+	}
+	return len(entries) > 0 && !r.bad
 }
 
 // ParseEOF decodes the packet that ends a list of rows, in either of its forms.

@@ -64,6 +64,10 @@ func TestSessionTrackingIsHiddenFromClients(t *testing.T) {
 	same(t, []byte("\x00\x00\x00\x02\x00\x00\x00"))(ok.Append(nil), err)
 }
 
+func TestATransactionIsNoChangeToTheSession(t *testing.T) {
+	same(t, OK{Status: 3, Info: []byte{}})(ParseOK([]byte("\x00\x00\x00\x03\x40\x00\x00\x00\x0b\x05\x09\x08T_______")))
+}
+
 func TestRenumberStopsAtTheEndOfRows(t *testing.T) {
 	const rows = "\x02\x00\x00\x09\x01a\x01\x00\x00\x0a\xfb"
 	for tail, ended := range map[string]bool{
