@@ -36,6 +36,7 @@ type call struct {
 	pins          sqltext.Pin // beside those of info
 	reach         reach
 	anySchema     bool // it runs the same whatever the current schema
+	noSchema      bool // the client's has been dropped
 	setsVariables bool
 	change        change // the USE or SET to remember, if it succeeds
 	newSchema     string
@@ -96,6 +97,11 @@ func (c *client) send() error {
 		c.arm()
 		err := c.deliver()
 		stale := errors.Is(err, socket.ErrStale)
+		if c.schemaDropped(err) {
+			k.sent = false
+			c.release()
+			continue
+		}
 		if err == nil || k.held || !c.up.broken || k.sent && !stale || patience <= 0 || c.interruption() != nil {
 			return err
 		}
@@ -105,6 +111,17 @@ func (c *client) send() error {
 		k.sent = false
 		c.release()
 	}
+}
+
+// schemaDropped reports whether err is the first to say that the client's schema has been dropped under it. A direct
+// session would go on, and could create it again, so the call runs with no schema. If it was sent, it was a pure read.
+func (c *client) schemaDropped(err error) bool {
+	k, refusal := &c.call, refusalIn(err)
+	if refusal == nil || refusal.Code != proto.ER_BAD_DB_ERROR || k.held || k.noSchema || !c.up.realm.Load().resettable {
+		return false
+	}
+	k.noSchema = true
+	return true
 }
 
 // deliver makes the connection the client's, sends the call, and waits for the start of its reply.
@@ -153,6 +170,9 @@ func (c *client) fitConnection() ([]byte, error) {
 	want := c.state
 	if k.anySchema && !k.held {
 		want.schema = unknownSchema
+	}
+	if k.noSchema || k.held && u.state.schema == "" {
+		want.schema = ""
 	}
 	if want.schema == "" && u.state.schema != "" && !k.held { // only a new login leaves a schema
 		c.disturb()

@@ -225,8 +225,12 @@ func (c *client) end() error {
 // answerOK answers a call that changed no rows, without the upstream.
 func (c *client) answerOK() {
 	c.status = c.state.variables.status | c.status&transactionStatus
-	c.put((&wire.OK{Status: c.status}).Append(c.start()))
-	c.left.afterLocal(!c.realm.dialect.MariaDB)
+	ok := wire.OK{Status: c.status}
+	if c.repeatsWarnings() {
+		ok.Warnings = c.left.announced
+	}
+	c.put(ok.Append(c.start()))
+	c.left.afterLocal(!c.realm.dialect.MariaDB && !c.repeatsWarnings())
 }
 
 func (c *client) answerError(e *wire.Error) {

@@ -28,6 +28,9 @@ func (c *client) otherCommand() error {
 		k.info = &initDB
 		return c.use(k.args)
 	case proto.COM_PROCESS_KILL:
+		if d := k.dialect(); !d.MariaDB && d.Version >= 80400 {
+			break // the server no longer has it
+		}
 		if len(k.args) < 4 {
 			return errMalformed
 		}

@@ -26,6 +26,9 @@ func (c *client) statementCommand() error {
 		if !answered {
 			return nil
 		}
+		if d := c.realm.dialect; !d.MariaDB && d.Version >= 80000 {
+			function = "mysql_stmt_precheck"
+		}
 		return &wire.Error{
 			Code: proto.ER_UNKNOWN_STMT_HANDLER, State: "HY000",
 			Message: fmt.Sprintf("Unknown prepared statement handler (%d) given to %s", id, function),

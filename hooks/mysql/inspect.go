@@ -38,6 +38,7 @@ type findings struct {
 	values  []string // of the portable variables
 	status  uint16
 	grants  grants
+	role    string
 	// opaque means that the server cannot track sessions, or would not say what the proxy asked. Nothing is shared.
 	opaque bool
 	// resettable means that logging in again restores a session. It does not run init_connect.
@@ -58,7 +59,7 @@ func (u *upstream) inspect(ctx context.Context) (*findings, error) {
 	needed := func(err error) { f.opaque = f.opaque || err != nil }
 	globals, digest := map[string]string{}, sha256.New()
 	u.ask(trackSession, answer{done: needed})
-	u.ask(readVariables(f.dialect), answer{done: needed, row: func(row [][]byte) { f.values = copyValues(row[1:]) }})
+	u.ask(readVariables(f.dialect), answer{done: needed, row: func(row [][]byte) { f.values = u.copyValues(row) }})
 	u.ask("SHOW GLOBAL VARIABLES", answer{done: needed, row: func(row [][]byte) {
 		name := string(row[0])
 		if !slices.ContainsFunc(restless, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
@@ -70,6 +71,7 @@ func (u *upstream) inspect(ctx context.Context) (*findings, error) {
 		f.grants.add(row[0], f.dialect)
 		_, _ = fmt.Fprintf(digest, "%q", row)
 	}})
+	u.askRole(&f.role)
 	mayBeBySocket := u.address.IsUnix()
 	if mayBeBySocket {
 		u.ask("SHOW CREATE USER CURRENT_USER()", answer{done: func(error) {}, row: func(row [][]byte) {
@@ -88,6 +90,11 @@ func (u *upstream) inspect(ctx context.Context) (*findings, error) {
 	digest.Sum(f.fingerprint[:0])
 	f.readGlobals(globals)
 	return f, nil
+}
+
+// askRole queues a read of the session's active roles. A server without roles leaves role as it is.
+func (u *upstream) askRole(role *string) {
+	u.ask("SELECT CAST(CURRENT_ROLE() AS BINARY) LIMIT 1", answer{done: func(error) {}, row: func(row [][]byte) { *role = string(row[0]) }})
 }
 
 func (f *findings) readGlobals(globals map[string]string) {

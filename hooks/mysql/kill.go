@@ -64,6 +64,13 @@ func (d *directory) find(id uint64) (entry, bool) {
 func (c *client) killStatement() error {
 	k := &c.call
 	id, _ := c.valueOf(k.info.Target)
+	if k.info.Target.Kind == sqltext.UserVariable && c.up != nil {
+		c.disturb()
+		c.up.ask("SELECT CAST("+id+" AS BINARY) LIMIT 1", answer{row: func(row [][]byte) { id = string(row[0]) }})
+		if err := c.up.drain(); c.up.broken {
+			return upstreamFailure(err)
+		}
+	}
 	n, err := strconv.ParseUint(id, 10, 64)
 	if err != nil {
 		// An expression, which only the server can work out. CONNECTION_ID() in it stays the server's own.

@@ -28,6 +28,7 @@ const (
 type leftovers struct {
 	counters
 	rowCount   int64
+	announced  uint16 // warnings that the last reply counted, which may be more than the server keeps
 	errorState string // the SQLSTATE of the last error
 
 	live    sqltext.Use // which the last connection has too, so that it can answer for itself
@@ -182,6 +183,9 @@ func (l *leftovers) copy(from *counters, what sqltext.Use) {
 	}
 	if what&warnings != 0 {
 		l.diagnostics = from.diagnostics
+		if len(l.conditions) > 0 {
+			l.warningCount = max(l.warningCount, uint64(l.announced))
+		}
 	}
 }
 
@@ -191,7 +195,7 @@ func (l *leftovers) know(what sqltext.Use) {
 }
 
 func (l *leftovers) clearWarnings() {
-	l.diagnostics = diagnostics{}
+	l.diagnostics, l.announced = diagnostics{}, 0
 	l.know(warnings)
 }
 
@@ -207,7 +211,7 @@ func (l *leftovers) afterLocal(clearsWarnings bool) {
 func (l *leftovers) afterLocalError(e *wire.Error) {
 	l.rowCount = -1
 	l.diagnostics = diagnostics{warningCount: 1, errorCount: 1, conditions: []condition{{"Error", e.Code, e.Message}}}
-	l.errorState = e.State
+	l.errorState, l.announced = e.State, 1
 	l.know(rowCount | warnings)
 }
 
@@ -233,10 +237,10 @@ func (c *client) noteLeftovers() {
 	switch kept := k.info.Kind == sqltext.Diagnostics; {
 	case failed || r.warned && !kept:
 		unread |= warnings
-		u.residue.quiet = false
+		l.announced, u.residue.quiet = r.warnings, false
 	case kept:
 	case c.clearsWarnings():
-		l.diagnostics, known, u.residue.quiet = diagnostics{}, known|warnings, true
+		l.diagnostics, l.announced, known, u.residue.quiet = diagnostics{}, 0, known|warnings, true
 	case l.live&warnings != 0 && !u.residue.quiet: // it may have cleared them all the same
 		unread |= warnings
 	}
@@ -253,7 +257,7 @@ func (c *client) noteLeftovers() {
 		u.residue.known = false
 	}
 	if failed {
-		l.errorState = r.failure.State
+		l.errorState, l.announced = r.failure.State, 1
 	}
 }
 

@@ -29,7 +29,7 @@ const (
 	undoable = sqltext.PinTemporaryTable | sqltext.PinNamedLock | sqltext.PinTableLock | sqltext.PinPrepare |
 		sqltext.PinHandler | sqltext.PinBackupLock
 	// outlivesReset are the pins after which only closing the connection does what a client's leaving does.
-	outlivesReset = sqltext.PinRole | sqltext.PinXA
+	outlivesReset = sqltext.PinRole | sqltext.PinXA | sqltext.PinUnknown
 	// maxHolds bounds the names that are followed for one client. Past it, the client stays pinned.
 	maxHolds = 4096
 )
@@ -112,11 +112,18 @@ func (c *client) notePins() {
 	if k.reach.pins {
 		p.cause = pinCatalog
 	}
-	explained := c.noteHolds() || k.setsVariables || k.newSchema != ""
+	explained := c.noteHolds() || k.setsVariables || k.newSchema != "" || r.changed && k.hasOwnSettings()
 	if r.changed && !explained && !p.forGood() {
 		p.cause = pinTracked
 	}
 	r.changed = r.changed && !explained
+}
+
+// hasOwnSettings reports whether the call is one statement with settings that end with it, by SET STATEMENT or a
+// SET_VAR hint. The servers track those as a change.
+func (k *call) hasOwnSettings() bool {
+	lexer := sqltext.NewLexer(k.text, k.dialect())
+	return k.info.Kind&sqltext.Multi == 0 && (lexer.Next().Is(k.text, "SET") && lexer.Next().Is(k.text, "STATEMENT") || mentions(k.text, "set_var("))
 }
 
 // noteHolds follows what is taken and released by name. It reports whether that accounts for a tracked change.
@@ -150,7 +157,7 @@ func (c *client) noteHolds() (tracked bool) {
 					delete(p.holds, other)
 				}
 			}
-		case h.name != "" && (r.changed || h.pin != sqltext.PinTemporaryTable):
+		case h.name != "":
 			delete(p.holds, h)
 		}
 	}
@@ -168,10 +175,10 @@ func (c *client) holdOf(named sqltext.Hold) hold {
 		}
 	case sqltext.PinPrepare:
 		h.name = strings.ToLower(h.name)
-	case sqltext.PinNamedLock:
-		if !isASCII(h.name) { // the server may have converted it
-			h.name = ""
-		}
+	}
+	// The same bytes may be another name in another charset.
+	if !isASCII(h.name) || named.Schema.Kind != sqltext.None && !isASCII(h.schema) {
+		h.name = ""
 	}
 	return h
 }

@@ -28,9 +28,10 @@ type result struct {
 	columns   uint32 // a checksum of the definitions of all result sets
 	generated bool   // some result had an insert id
 	warned    bool
-	changed   bool // the server's tracking has reported a change to the session
-	committed bool // a transaction has ended
-	temporary bool // the statement made or dropped only temporary tables
+	warnings  uint16 // of the last result
+	changed   bool   // the server's tracking has reported a change to the session
+	committed bool   // a transaction has ended
+	temporary bool   // the statement made or dropped only temporary tables
 }
 
 // relay passes the reply on to the client. The upstream speaks with session
@@ -53,6 +54,9 @@ func (c *client) relay() error {
 	if failure := refusalIn(err); failure != nil {
 		if s := u.interrupts.stopping.Load(); s != nil && !s.byClient && failure.Code == proto.ER_QUERY_INTERRUPTED {
 			failure = explain(s.cause)
+		}
+		if len(k.renames) > 0 {
+			failure = &wire.Error{Code: failure.Code, State: failure.State, Message: string(k.asWritten([]byte(failure.Message)))}
 		}
 		k.result.failure = failure
 		c.put(failure.Append(c.start()))
@@ -118,12 +122,12 @@ func (c *client) relayColumns(columns int) error {
 		if k.handle != nil {
 			k.result.columns = crc32.Update(k.result.columns, crc32.IEEETable, p)
 		}
-		for _, r := range k.renames {
+		if len(k.renames) > 0 {
 			column, err := wire.ParseColumn(p)
 			if err != nil {
 				return err
 			}
-			column.Name = bytes.ReplaceAll(column.Name, r.sent, r.written)
+			column.Name, column.OriginalName = k.asWritten(column.Name), k.asWritten(column.OriginalName)
 			p = column.Append(nil)
 		}
 		k.sample.addColumn(p)
@@ -224,12 +228,23 @@ func (c *client) relayEnd(p []byte) error {
 // observe takes in the last packet of a result.
 func (c *client) observe(ok *wire.OK, hasRows bool) {
 	r := &c.call.result
+	if c.repeatsWarnings() {
+		ok.Warnings = c.left.announced
+	} else {
+		r.warned, r.warnings = r.warned || ok.Warnings > 0, ok.Warnings
+	}
 	r.committed = r.committed || c.status&^ok.Status&proto.SERVER_STATUS_IN_TRANS != 0
 	r.status, r.affected, r.hasRows = ok.Status, ok.Affected, hasRows
 	r.generated = r.generated || ok.InsertID != 0
-	r.warned = r.warned || ok.Warnings > 0
 	r.changed = r.changed || ok.Status&wire.StatusStateChanged != 0
 	c.status = ok.Status &^ wire.StatusStateChanged
+}
+
+// repeatsWarnings reports whether the call is answered with the warning count of the
+// connection's last statement, whoever sent that. MySQL does so for commands without SQL.
+func (c *client) repeatsWarnings() bool {
+	k := &c.call
+	return k.text == nil && k.command != proto.COM_STMT_FETCH && k.command != proto.COM_RESET_CONNECTION && !c.realm.dialect.MariaDB
 }
 
 // relayFile passes on the server's request of LOAD DATA LOCAL, and the client's file, up to the empty packet that ends it.

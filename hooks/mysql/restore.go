@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"math/bits"
 	"slices"
 	"strconv"
 
@@ -43,6 +44,17 @@ func (r *receipt) addCondition(row [][]byte) {
 // rename maps an expression that was rewritten back, in the names of columns.
 type rename struct{ written, sent []byte }
 
+// asWritten undoes the renames in what the server says, which may be in UTF-16 or UTF-32.
+func (k *call) asWritten(said []byte) []byte {
+	for _, r := range k.renames {
+		said = bytes.ReplaceAll(said, r.sent, r.written)
+		for pad := make([]byte, 1, 3); len(pad) <= 3 && bytes.IndexByte(said, 0) >= 0; pad = append(pad, 0, 0) {
+			said = bytes.ReplaceAll(said, bytes.Join(bytes.Split(r.sent, nil), pad), bytes.Join(bytes.Split(r.written, nil), pad))
+		}
+	}
+	return said
+}
+
 // restoreLeftovers lets the call see the client's own leftovers, and returns the
 // SQL to send. What can be set is put on the connection, and the rest into the text.
 func (c *client) restoreLeftovers(want state) ([]byte, error) {
@@ -69,8 +81,10 @@ func (c *client) restoreLeftovers(want state) ([]byte, error) {
 	onConnection := l.unread&insertID != 0 || u.residue.known && u.residue.insertID == l.insertID
 	setID := k.ownInsertID && !onConnection
 	setWarnings := uses&warnings != 0 && l.live&warnings == 0 && (l.warningCount > 0 || !u.residue.quiet)
-	if setID || setWarnings {
-		setWarnings = uses&warnings != 0
+	// Stored code cannot be rewritten, so it must find the count on the connection.
+	setFound := k.pins&sqltext.PinsOpaque != 0 && l.live&foundRows == 0
+	if setID || setWarnings || setFound {
+		setWarnings, setFound = uses&warnings != 0, k.pins&sqltext.PinsOpaque != 0
 		if c.disturb(); l.unread&(uses|insertID) != 0 {
 			if err := c.recall(); err != nil {
 				return nil, err
@@ -90,18 +104,38 @@ func (c *client) restoreLeftovers(want state) ([]byte, error) {
 			return nil, err
 		}
 	}
-	if setWarnings {
-		c.raiseAgain()
+	if set := c.diagnosticsAsSet(); set != nil {
+		c.disturb()
+		return set, nil
+	}
+	if setFound && l.foundRows <= maxFoundAgain {
+		c.raiseAgain(findRows(l.foundRows))
+		l.live |= foundRows
+	} else if setWarnings {
+		c.raiseAgain(readNothing)
 	}
 	return text, nil
 }
 
+// maxFoundAgain bounds the rows that the server is made to count for stored code's sake. Past it that sees none.
+const maxFoundAgain = 1 << 12
+
+// findRows is readNothing, but after it FOUND_ROWS() is n: the rows that an offset skips are counted.
+func findRows(n uint64) string {
+	sql := "SELECT 1 FROM (SELECT 1 FROM (SELECT 1) d"
+	for i := range bits.Len64(n) {
+		sql += fmt.Sprintf(" STRAIGHT_JOIN (SELECT 1 UNION ALL SELECT 1) d%d", i)
+	}
+	return fmt.Sprintf("%s LIMIT %d) d LIMIT %[2]d,1", sql, n)
+}
+
 // raiseAgain gives the connection as many warnings and errors as the client had. A single one is raised as it was.
-func (c *client) raiseAgain() {
+// The query clears the connection's own.
+func (c *client) raiseAgain(query string) {
 	const aWarning = "CAST('x' AS SIGNED)"
 	l, u := &c.left, c.up
 	ignore := answer{done: func(error) {}}
-	u.ask(readNothing, ignore)
+	u.ask(query, ignore)
 	switch {
 	case l.warningCount == 0:
 		u.residue.quiet, l.live = true, l.live|warnings

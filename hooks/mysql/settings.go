@@ -111,7 +111,7 @@ func (c *client) readState() error {
 	var schema string
 	var values []string
 	c.disturb()
-	u.ask(readVariables(c.realm.dialect), answer{row: func(row [][]byte) { schema, values = string(row[0]), copyValues(row[1:]) }})
+	u.ask(readVariables(c.realm.dialect), answer{row: func(row [][]byte) { schema, values = string(row[0]), u.copyValues(row) }})
 	if err := u.drain(); err != nil {
 		return err
 	}
@@ -140,7 +140,7 @@ func (c *client) rememberChange() {
 // mentions reports whether text holds the lower-case word in any case, even inside a string or a longer word.
 func mentions(text []byte, word string) bool {
 	for i := 0; i+len(word) <= len(text); i++ {
-		if text[i]|0x20 == word[0] && bytes.EqualFold(text[i:i+len(word)], []byte(word)) {
+		if text[i]|0x20 == word[0]|0x20 && bytes.EqualFold(text[i:i+len(word)], []byte(word)) {
 			return true
 		}
 	}

@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"encoding/binary"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,6 +20,7 @@ const (
 	connectionCollation
 	sqlMode
 	waitTimeout
+	resultsCharset
 )
 
 // The session variables that the proxy carries from one connection to the next. A SET of any other pins.
@@ -60,6 +62,8 @@ const (
 	unknownSchema = "\x00"
 	// unknownValue is no variable's value.
 	unknownValue = "\x00"
+	// setNames starts a value of character_set_results that is a whole assignment.
+	setNames = "NAMES "
 	// sessionStatus are the status bits that follow from the variables. The last is MariaDB's, for ANSI_QUOTES.
 	sessionStatus = proto.SERVER_STATUS_AUTOCOMMIT | proto.SERVER_STATUS_NO_BACKSLASH_ESCAPED | 0x8000
 )
@@ -81,18 +85,22 @@ type variables struct {
 }
 
 // readVariables returns a query for the schema and the portable variables, which no setting can distort.
+// Its last column is only there for its collation.
 func readVariables(d sqltext.Dialect) string {
 	return "SELECT CAST(DATABASE() AS BINARY),CAST(@@SESSION." +
-		strings.Join(portable(d), " AS BINARY),CAST(@@SESSION.") + " AS BINARY) LIMIT 1"
+		strings.Join(portable(d), " AS BINARY),CAST(@@SESSION.") + " AS BINARY),@@SESSION.time_zone LIMIT 1"
 }
 
-// copyValues turns the values of variables into literals that mean the same under any charset and sql_mode.
-func copyValues(row [][]byte) []string {
+// copyValues turns the row of readVariables into literals that mean the same under any charset and sql_mode.
+func (u *upstream) copyValues(row [][]byte) []string {
+	row = row[1:max(len(row)-1, 1)]
 	values := make([]string, len(row))
 	for i, value := range row {
 		switch text := string(value); {
 		case value == nil:
 			values[i] = "NULL"
+		case i == resultsCharset && u.collation != 0:
+			values[i] = u.resultsLiteral(text, string(row[clientCharset]), string(row[connectionCollation]))
 		case text == "": // an empty sql_mode, where '' could be read as NULL
 			values[i] = "0"
 		case strings.Trim(text, "0123456789.") == "":
@@ -102,6 +110,19 @@ func copyValues(row [][]byte) []string {
 		}
 	}
 	return values
+}
+
+// resultsLiteral spells character_set_results. It holds a collation, which its value hides but every text column of
+// a result shows. MySQL takes the collation's number. On MariaDB only SET NAMES can choose one that is not the default.
+func (u *upstream) resultsLiteral(results, client, collation string) string {
+	const latin1, utf8mb3, utf8mb4 = 8, 33, 45 // the default collations that are worth knowing
+	switch id := u.collation; {
+	case !strings.Contains(u.greeting.Version, "MariaDB"):
+		return strconv.Itoa(int(id))
+	case id == latin1, id == utf8mb3, id == utf8mb4, results != client, !strings.HasPrefix(collation, results+"_"):
+		return "'" + results + "'"
+	}
+	return setNames + "'" + results + "' COLLATE '" + collation + "'"
 }
 
 // intern returns the realm's set of variables with these values.
@@ -164,9 +185,15 @@ func (u *upstream) assume(want state) {
 		u.state.schema = want.schema
 	}
 	if have := u.state.variables.values; !slices.Equal(have, want.variables.values) {
-		sql := append(u.command(proto.COM_QUERY), "SET SESSION "...)
+		sql := append(u.command(proto.COM_QUERY), "SET "...)
+		results := want.variables.values[resultsCharset]
+		names := results != have[resultsCharset] && strings.HasPrefix(results, setNames)
+		if names {
+			sql = append(append(sql, results...), ',')
+		}
 		for i, name := range portable(want.variables.dialect) {
-			if value := want.variables.values[i]; value != have[i] {
+			value := want.variables.values[i]
+			if names && i <= connectionCollation || value != have[i] && !strings.HasPrefix(value, setNames) {
 				sql = append(append(append(append(sql, name...), '='), value...), ',')
 			}
 		}
@@ -189,6 +216,9 @@ func (u *upstream) distrust() {
 	u.residue = residue{}
 }
 
+// errRoleKept is for a role that stored code or a prepared text has set. Both servers keep it through a new login.
+var errRoleKept = errors.New("the session has kept a role through its reset")
+
 // reset makes the session as good as new. With prove, that counts as a proof of the account.
 func (u *upstream) reset(prove bool) error {
 	ctx, cancel := u.hook.service.DialContext()
@@ -203,10 +233,15 @@ func (u *upstream) reset(prove bool) error {
 			return err
 		}
 		var values []string
+		var role string
+		u.askRole(&role)
 		u.ask(trackSession, answer{})
-		u.ask(readVariables(r.dialect), answer{row: func(row [][]byte) { values = copyValues(row[1:]) }})
+		u.ask(readVariables(r.dialect), answer{row: func(row [][]byte) { values = u.copyValues(row) }})
 		u.ask(readNothing, answer{})
 		err := u.drain()
+		if err == nil && role != r.role {
+			err = errRoleKept
+		}
 		if err == nil {
 			u.begin(r.intern(values, u.status))
 		}

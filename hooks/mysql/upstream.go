@@ -43,6 +43,7 @@ type upstream struct {
 	awaiting   bool     // the server owes replies to what has been sent
 	unsure     bool     // among them is a change of state, which could fail
 	values     [][]byte // scratch for a row
+	collation  uint16   // of the last column of the result that is being read
 	statements preparedSet
 	interrupts interrupts
 }
@@ -189,6 +190,10 @@ func (u *upstream) receiveRows(columns int, row func([][]byte)) ([]byte, error) 
 		switch {
 		case err != nil:
 			return nil, err
+		case skip == 1+u.separators():
+			last, _ := wire.ParseColumn(p) // a bad one has no collation
+			u.collation = last.Collation
+			continue
 		case skip > 0:
 			continue
 		case wire.EndsRows(len(p), p[0]):

@@ -45,6 +45,7 @@ func (p *parser) statement() {
 		if !p.is("DATA", "XML") {
 			p.unknown()
 		}
+		p.SetsInsertID = true
 	case "CALL", "EXECUTE":
 		p.Pins |= PinProcedure
 	default:
@@ -80,7 +81,6 @@ func (p parser) sole() bool {
 func (p *parser) target(fits bool) {
 	if fits && (p.next.Kind == None || p.next.isSymbol(p.text, ';')) {
 		p.Target = p.tok
-		p.advance()
 	}
 }
 
@@ -88,7 +88,7 @@ func (p *parser) kill() {
 	p.accept("HARD", "SOFT")
 	p.KillsQuery = p.is("QUERY")
 	p.accept("QUERY", "CONNECTION")
-	p.target(p.tok.Kind == Integer || p.tok.Kind == Placeholder)
+	p.target(p.tok.Kind == Integer || p.tok.Kind == Placeholder || p.tok.Kind == UserVariable)
 }
 
 func (p *parser) show() {

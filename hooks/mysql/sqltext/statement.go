@@ -16,7 +16,7 @@ type Statement struct {
 	Refs []Ref
 	// Assignments is the list of a lone SET.
 	Assignments []Assignment
-	// Target is the schema of a lone USE, or the connection id (an Integer or a Placeholder) of a lone KILL.
+	// Target is the schema of a lone USE, or the connection id (an Integer, Placeholder or UserVariable) of a lone KILL.
 	// It is the zero Token for any other form of KILL: by expression, by user or by query id.
 	Target Token
 	// KillsQuery tells KILL QUERY from KILL CONNECTION.
@@ -30,7 +30,8 @@ type Statement struct {
 	ReadsSchema bool
 	// SetsGlobal is set by SET GLOBAL and SET PERSIST, also among several statements.
 	SetsGlobal bool
-	// SetsInsertID is set by LAST_INSERT_ID(expr).
+	// SetsInsertID means that the statement may change LAST_INSERT_ID() without its reply saying so: by
+	// LAST_INSERT_ID(expr), or as LOAD DATA does.
 	SetsInsertID bool
 	// Sole means that the text is SELECT or DO of one function call or system variable, with plain
 	// arguments and at most an alias. That call then runs exactly once.

@@ -19,10 +19,11 @@ func ParseColumnCount(p []byte) (int, error) {
 
 // Column is a column definition, cut around its name.
 type Column struct {
-	before, Name, after []byte
+	before, Name, OriginalName, after []byte
 
-	Type     byte
-	Unsigned bool
+	Collation uint16
+	Type      byte
+	Unsigned  bool
 }
 
 // ParseColumn decodes a column definition.
@@ -32,17 +33,19 @@ func ParseColumn(p []byte) (Column, error) {
 		r.string()
 	}
 	c := Column{before: p[:len(p)-len(r.rest)], Name: r.string()}
+	c.OriginalName = r.string()
 	c.after = r.rest
-	r.string()
-	r.take(1 + 2 + 4) // size of the rest, charset, length
+	r.take(1) // size of the rest
+	c.Collation = r.uint16()
+	r.take(4) // length
 	c.Type = r.uint8()
 	c.Unsigned = r.uint16()&proto.UNSIGNED_FLAG != 0
 	return c, r.err()
 }
 
-// Append encodes the definition, with its present Name.
+// Append encodes the definition, with its present names.
 func (c *Column) Append(dst []byte) []byte {
-	return append(AppendString(append(dst, c.before...), c.Name), c.after...)
+	return append(AppendString(AppendString(append(dst, c.before...), c.Name), c.OriginalName), c.after...)
 }
 
 // ParseTextRow appends the values of a row in the text protocol to dst. NULL is nil.

@@ -17,7 +17,7 @@ class Play
 
     public function __construct(private $job)
     {
-        $this->bystanders = new Bystanders($this->connect(...), $this->pins(...), $job['poolSize']);
+        $this->bystanders = new Bystanders($this->connect(...), fn () => array_sum($this->reasons()), $job['poolSize']);
         set_error_handler(function ($level, $message) {
             if (error_reporting() & $level) {
                 $this->transcript[] = 'PHP: ' . preg_replace('/PID=\d+/', '', $message);
@@ -46,7 +46,7 @@ class Play
     {
         if ($text === '.shared' || $text === '.pinned') {
             if ($this->job['admin'] && !$this->awaitPins($text === '.pinned')) {
-                $this->surprises[] = "after step " . count($this->transcript) . ", the clients are not $text";
+                $this->surprises[] = "after step " . count($this->transcript) . ", the clients are not $text: " . json_encode(array_filter($this->reasons()));
             }
             return;
         }
@@ -116,7 +116,7 @@ class Play
     private function awaitPins($wanted)
     {
         for ($tries = 0; ($this->bystanders->pinned() > 0) !== $wanted; $tries++) {
-            if ($tries === 200) {
+            if ($tries === 100) {
                 return false;
             }
             usleep(10000);
@@ -124,12 +124,13 @@ class Play
         return true;
     }
 
-    private function pins()
+    /** How many clients the proxy has pinned, by reason. */
+    private function reasons()
     {
         static $admin;
         $admin ??= curl_init('http://admin/status');
         curl_setopt_array($admin, [CURLOPT_UNIX_SOCKET_PATH => $this->job['admin'], CURLOPT_RETURNTRANSFER => true]);
         $status = json_decode(curl_exec($admin), true, flags: JSON_THROW_ON_ERROR);
-        return array_sum(array_column($status['hooks'][0]['pins'] ?? [], 'now'));
+        return array_map(fn ($count) => $count['now'], $status['hooks'][0]['pins']);
     }
 }
