@@ -63,7 +63,10 @@ func (h *hook) Serve(co *multiplex.Coroutine) {
 		return
 	}
 	// The wait between calls is here, where it holds neither a call nor a deep stack.
-	for (len(cl.conn.Buffered()) > 0 || cl.conn.Fill() == nil) && cl.serveCall() {
+	for len(cl.conn.Buffered()) > 0 || cl.conn.Fill() == nil {
+		if !cl.serveCall() {
+			return
+		}
 	}
 }
 
