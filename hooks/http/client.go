@@ -89,6 +89,7 @@ func (cl *client) serveCall() bool {
 		return false
 	}
 
+	cl.conn.Rest() // a call that waits holds only its own bytes
 	cl.co.Begin(c.text)
 	cl.co.OnInterrupt(c)
 	outcome := cl.answer(c, o)
@@ -138,6 +139,9 @@ func (cl *client) finish(c *call, outcome multiplex.Outcome) bool {
 	}
 	err := cl.conn.Flush()
 	cl.co.End(outcome)
+	if cl.hook.table.StallTimeout > 0 {
+		_ = cl.conn.SetWriteDeadline(time.Time{})
+	}
 	ending, unread := c.ending, c.failure != nil || !c.body.Done() || len(cl.conn.Buffered()) > 0
 	c.recycle()
 	cl.served = true

@@ -75,7 +75,11 @@ func (h *hook) dial(ctx context.Context, to endpoint) (*upstream, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newUpstream(socket.NewConn(conn)), nil
+	up := newUpstream(socket.NewConn(conn))
+	if _, err := netip.ParseAddr(to.address.Host()); err != nil {
+		up.resolved, up.ip = to.address.Host(), up.conn.Peer().Addr.Addr()
+	}
+	return up, nil
 }
 
 // mayReach is the whole policy on targets.

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"net/url"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -56,6 +58,7 @@ func (t *Table) Open(service *multiplex.Service) (multiplex.Hook, error) {
 	}
 	h.facts = otter.Must(&otter.Options[fact, time.Time]{MaximumSize: maxFacts})
 	h.pool = multiplex.NewPool(service, multiplex.PoolOptions[endpoint, *upstream]{Dial: h.dial, PerKey: true, Eager: true})
+	service.Go(func() { h.followDNS(net.DefaultResolver.LookupNetIP) })
 	if len(h.overlap) > 0 {
 		h.early = multiplex.NewOverlap(service, multiplex.Parallel)
 	}
@@ -91,6 +94,13 @@ func writeError(to io.Writer, status int, cause error) {
 
 // Check implements multiplex.Hook.
 func (h *hook) Check(ctx context.Context) (string, error) {
+	found := "forward proxy"
+	for _, prefix := range h.overlap {
+		u, err := url.Parse(string(prefix))
+		if err == nil && h.route == nil && u.Scheme == "https" && !h.table.HookStreams && !h.intercept.has(u.Hostname()) {
+			found += fmt.Sprintf("; HTTPS to %s is tunnelled, and so not overlapped until it is in intercept", u.Hostname())
+		}
+	}
 	switch {
 	case h.route != nil:
 		return h.checkOrigin(ctx, *h.route)
@@ -99,9 +109,9 @@ func (h *hook) Check(ctx context.Context) (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("parent proxy: %w", err)
 		}
-		return "forward proxy; its parent accepts connections", conn.Close()
+		return found + "; its parent accepts connections", conn.Close()
 	}
-	return "forward proxy", nil
+	return found, nil
 }
 
 func (h *hook) checkOrigin(ctx context.Context, o origin) (string, error) {

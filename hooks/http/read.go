@@ -142,8 +142,8 @@ func (cl *client) aim(request *http1.Head) (path []byte, err error) {
 	case cl.fixed:
 		return path, nil
 	case scheme == nil: // as PHP's streams send it
-		if authority = request.Get(http1.HookproxyOrigin); authority == nil {
-			authority = request.Get(http1.Host)
+		if authority = request.Get(http1.Host); cl.hook.table.HookStreams && request.Has(http1.HookproxyOrigin) {
+			authority = request.Get(http1.HookproxyOrigin)
 		}
 		cl.http2 = false
 	}

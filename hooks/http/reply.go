@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"os"
 	"strings"
 	"syscall"
 	"time"
@@ -47,7 +48,7 @@ func (c *call) readReply(conn *socket.Conn) error {
 		if !c.head.Interim() {
 			return nil
 		}
-		if seen = 0; !c.legacy { // RFC 9110, section 15.2
+		if seen, c.replying = 0, len(conn.Buffered()) > 0; !c.legacy { // RFC 9110, section 15.2
 			c.scratch = appendReply(c.scratch[:0], &c.head, c.manner, false)
 			_, _ = c.sink.Write(c.scratch)
 			if c.sink.Flush() != nil {
@@ -78,10 +79,18 @@ func (c *call) relayReply(up *upstream, conn *socket.Conn) error {
 	_, _ = c.sink.Write(c.scratch) // a failure is kept for Flush
 	c.answered, c.unframed = true, unchunk || reply.Body.UntilClose()
 
-	err := relayBody(c.sink, conn, &reply.Body, unchunk, func() error { return c.fill(conn, false) }, func() {})
+	err := relayBody(c.sink, conn, &reply.Body, unchunk, func() error {
+		err := c.fill(conn, false)
+		if limit := c.hook.table.StallTimeout; limit > 0 && c.client != nil {
+			_ = c.client.SetWriteDeadline(time.Now().Add(limit)) // a client that stops reading stalls the body too
+		}
+		return err
+	}, func() {})
 	switch {
 	case err == nil || reply.Body.UntilClose() && errors.Is(err, io.EOF) && !conn.Truncated():
 		return nil
+	case errors.Is(c.sink.Flush(), os.ErrDeadlineExceeded):
+		return errStalled
 	case c.sink.Flush() != nil:
 		return multiplex.ErrClientLeft
 	}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"sync/atomic"
 	"time"
 
@@ -29,6 +30,8 @@ type lease = multiplex.Lease[endpoint, *upstream]
 type upstream struct {
 	conn      *socket.Conn
 	urlPrefix string // set if requests go to a parent proxy
+	resolved  string // the name that was looked up to dial ip; empty if there was none
+	ip        netip.Addr
 
 	// These change only while one borrower has the connection to itself.
 	blank            bool

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"strings"
@@ -193,6 +194,13 @@ func TestTimeoutsEndACallOnBothSides(t *testing.T) {
 			awaitLog(t, p, setting)
 		})
 	}
+	t.Run("a client that stops reading", func(t *testing.T) {
+		t.Parallel()
+		p, origin := ownProxy(t, "stall_timeout = \"1s\""), newPuppet(t, anyPort, nil)
+		p.open(t, origin.addr).send(get)
+		_, _ = io.Copy(origin.accept().expect(get).send("HTTP/1.1 200 OK\n\n"), rand.NewChaCha8([32]byte{}))
+		awaitLog(t, p, "stall_timeout")
+	})
 	t.Run("connect_timeout", func(t *testing.T) {
 		t.Parallel()
 		mute := newPuppet(t, anyPort, nil)
