@@ -14,7 +14,7 @@ setup: ## install all that the tests and the benchmark need
 
 test: setup ## run every test, with the race detector [PACKAGES=./hooks/...] [RUN=regexp]
 	go test -race -count=1 -timeout=20m $(if $(RUN),-run '$(RUN)') $(PACKAGES)
-	@command -v micromamba >/dev/null || echo 'NOT TESTED: MySQL 8.4 and Valkey. They are installed by micromamba, which is missing.'
+	@command -v micromamba >/dev/null || echo 'NOT TESTED: MySQL 8.4, Valkey and PHP 7. They are installed by micromamba, which is missing.'
 
 lint: ## run golangci-lint, go vet and phpcs [PACKAGES=./hooks/...]
 	@scripts/setup.sh lint

@@ -129,3 +129,18 @@ func TestAwayDelaysTheConnectAndTheReply(t *testing.T) {
 		return nil
 	})
 }
+
+func TestAFaultInTheProxysLogFailsItsBed(t *testing.T) {
+	t.Parallel()
+	tb := testbed.For(t)
+	for line, fails := range map[string]bool{"WARNING: DATA RACE": true, "panic: runtime error": true, "ready": false} {
+		bed, err := testbed.New()
+		tb.Check(err)
+		proxy, err := bed.NewProxy("")
+		tb.Check(err)
+		tb.Check(os.WriteFile(proxy.LogFile, []byte("earlier\n"+line+"\n"), 0o644))
+		if err := bed.Close(); (err != nil) != fails {
+			t.Errorf("after %q, Close returned %v", line, err)
+		}
+	}
+}
