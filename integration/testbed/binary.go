@@ -45,6 +45,9 @@ func Build(folder string) (string, error) {
 	return path, exclusively(path, func() error {
 		build := exec.Command("go", "build", "-race="+race, "-buildvcs=false", "-o", path, "./"+folder)
 		build.Dir = root
+		if race == "false" {
+			build.Env = append(os.Environ(), "CGO_ENABLED=0") // as it is shipped
+		}
 		if out, err := build.CombinedOutput(); err != nil {
 			return fmt.Errorf("building %s: %w\n%s", folder, err, out)
 		}
