@@ -1,0 +1,215 @@
+package ops
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/hookproxy/hookproxy/integration/testbed"
+)
+
+// unsafeText matches the pages' secret, their forged line, and anything that controls a terminal.
+var unsafeText = regexp.MustCompile(`hunter2|(?m:^forged)|[\x00-\x08\x0b-\x1f\x7f-\x{9f}]`)
+
+func mustBeSafe(t *testing.T, text string) {
+	t.Helper()
+	if found := unsafeText.FindString(text); found != "" {
+		t.Errorf("%q in:\n%q", found, text)
+	}
+}
+
+func TestStatusListTopAndMetricsShowWhatIsGoingOn(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, sharedUpstreams(t))
+	metrics := s.Addr()
+	s.top = fmt.Sprintf("metrics_listen = %q", metrics)
+	fpm := s.start().fpm(1, true)
+	for range 3 {
+		s.mustServe(fpm, allHooks)
+	}
+	_, finish := s.hold(fpm)
+
+	held := s.awaitCoroutine(func(co coroutine) bool { return co.State == "pinned" })
+	if held.Hook != "mysql" || held.Pin != "transaction" || held.Script != "GET localhost/hold.php" {
+		t.Errorf("listed as %+v", held)
+	}
+	mustHold(t, run(s.T, s.proxy, "list"), "/hold.php", "pinned", "transaction")
+	now := s.status()
+	if db := now.Hooks[0]; db.Clients != 1 || db.Connections < 1 || db.Calls < 9 || db.Saved < 1 || db.Pins["transaction"].Now != 1 || now.Scripts != 1 {
+		t.Errorf("status is %+v", now)
+	}
+	mustHold(t, run(s.T, s.proxy, "status"), "SAVED", "redis", "transaction")
+	mustHold(t, run(s.T, s.proxy, "top", "--count=1", "--interval=100ms"), "CALLS/S", "transaction")
+	_, text := fetch("http://" + metrics + "/metrics")
+	mustHold(t, text, "go_goroutines", fmt.Sprintf(`hookproxy_pinned{hook="mysql",listen=%q,reason="transaction"} 1`, s.listen["MYSQL_UNIX"]))
+	mustHold(t, finish(), "done")
+
+	s.upstream["redis"] = s.Addr()
+	s.reload()
+	if calls := s.status().Hooks[1].Calls; calls < now.Hooks[1].Calls {
+		t.Errorf("a reload took the count of calls from %d to %d", now.Hooks[1].Calls, calls)
+	}
+	for path, want := range map[string]int{"healthz": 200, "readyz": 200, "upstreams": 503, "list": 404, "debug/pprof/": 404} {
+		if code, body := fetch("http://" + metrics + "/" + path); code != want {
+			t.Errorf("/%s: %d, want %d: %s", path, code, want, body)
+		}
+	}
+	if info, err := os.Stat(s.proxy.StateDir + "/admin.sock"); err != nil || info.Mode().Perm() != 0o600 {
+		t.Errorf("the admin socket: %v, %v", info, err)
+	}
+}
+
+// waitingCall starts a call that does not end by itself. upstreamHasIt reports whether the upstream is working on it.
+func (s *site) waitingCall(fpm *testbed.FPM, hook string) (result <-chan string, upstreamHasIt func() bool) {
+	mark := fmt.Sprint("mark", nextID())
+	var requests atomic.Int64
+	origin := s.Origin(testbed.OriginOptions{Handler: http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		requests.Add(1)
+		<-r.Context().Done()
+		requests.Add(-1)
+	})})
+	return inBackground(fpm, fmt.Sprintf("/call.php?hook=%s&mark=%s&url=%s", hook, mark, origin.URL)), func() bool {
+		var queries int
+		s.Check(s.mysql.Root.QueryRow("SELECT COUNT(*) FROM information_schema.processlist WHERE user = 'app' AND info LIKE ?", "%"+mark+"%").Scan(&queries))
+		clients, err := s.redis.CLI("CLIENT", "LIST")
+		s.Check(err)
+		return queries > 0 || requests.Load() > 0 || strings.Contains(clients, "flags=b db=9")
+	}
+}
+
+func (s *site) await(what string, condition func() bool) {
+	s.Eventually(func() error {
+		if !condition() {
+			return errors.New("still waiting until " + what)
+		}
+		return nil
+	})
+}
+
+func TestCancelAndCallTimeoutStopACallUpstreamToo(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	fpm := s.fpm(1, true)
+	for _, hook := range []string{"mysql", "redis", "http"} {
+		result, upstreamHasIt := s.waitingCall(fpm, hook)
+		s.await(hook+" has the call", upstreamHasIt)
+		co := s.awaitCoroutine(func(co coroutine) bool { return co.Hook == hook && co.State == "waiting for the upstream" })
+		top := run(s.T, s.proxy, "top", "--count=1", "--interval=100ms")
+		mustHold(t, top, "/call.php", co.Call)
+		mustBeSafe(t, top+co.Call)
+		run(s.T, s.proxy, "cancel", fmt.Sprint(co.ID))
+		mustHold(t, <-result, "failed")
+		s.await(hook+" has dropped the call", func() bool { return !upstreamHasIt() })
+	}
+	_, err := s.proxy.Run("cancel", "999999")
+	mustFail(t, err, "no coroutine 999999")
+
+	id, finish := s.hold(fpm)
+	run(s.T, s.proxy, "cancel", fmt.Sprint(s.awaitCoroutine(func(co coroutine) bool { return co.Pin == "transaction" }).ID))
+	if out := finish(); strings.Contains(out, "done") || s.ledger(s.T, "mysql")[id] != 0 {
+		t.Errorf("a canceled transaction went on: %s", out)
+	}
+
+	s.top, s.common = `slow_call = "100ms"`, `call_timeout = "700ms"`
+	s.reload()
+	for _, hook := range []string{"mysql", "redis", "http"} {
+		result, upstreamHasIt := s.waitingCall(fpm, hook)
+		mustHold(t, <-result, "failed")
+		s.await(hook+" has dropped the call", func() bool { return !upstreamHasIt() })
+	}
+	s.await("a slow call is logged", func() bool {
+		return regexp.MustCompile(`slow call.*"coroutine": \d+, "script": "GET localhost/call.php"`).MatchString(s.proxy.Log())
+	})
+	mustBeSafe(t, s.proxy.Log())
+}
+
+// trace returns what the command prints for a request for uri, after one for a page that must not match.
+func (s *site) trace(fpm *testbed.FPM, uri string, args ...string) string {
+	command := s.proxy.Command
+	command.Args = append([]string{command.Args[0], "trace", "--config", s.proxy.ConfigFile}, args...)
+	tracer, err := s.Start(command, nil)
+	s.Check(err)
+	s.Check(tracer.AwaitLog("waiting for a page"))
+	s.mustServe(fpm, allHooks)
+	get(fpm, uri)
+	s.Check(tracer.Wait())
+	_, out, _ := strings.Cut(tracer.Log(), "\n")
+	return out
+}
+
+func TestTraceShowsOnePagesCallsOnAllHooks(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, sharedUpstreams(t))
+	s.top = `slow_call = "1ns"`
+	fpm := s.start().fpm(1, true)
+	const uri = "/traced.php?password=hunter2"
+	get(fpm, uri)
+
+	text := s.trace(fpm, uri, "/traced")
+	t.Log("\n" + text)
+	mustHold(t, text, "GET localhost/traced.php took", "local", "repeats #", "█", "/quotes")
+
+	type call struct {
+		Hook, Outcome, Call string
+		Repeats             int
+	}
+	var page struct{ Calls []call }
+	asJSON := s.trace(fpm, uri, "/traced", "--json")
+	s.Check(json.Unmarshal([]byte(asJSON), &page))
+	var hooks []string
+	var repeats []int
+	first := slices.IndexFunc(page.Calls, func(c call) bool { return strings.Contains(c.Call, "COUNT") })
+	for _, c := range page.Calls {
+		hooks = append(hooks, c.Hook)
+		if strings.Contains(c.Call, "COUNT") {
+			repeats = append(repeats, c.Repeats)
+		}
+	}
+	if !slices.Equal(slices.Compact(hooks), []string{"mysql", "redis", "http"}) || !slices.Equal(repeats, []int{0, 0, first + 1}) {
+		t.Errorf("traced as %+v", page)
+	}
+	mustBeSafe(t, text+asJSON+s.proxy.Log())
+	mustHold(t, s.trace(fpm, uri, "/traced", "--literals"), "'hunter2'")
+
+	_, err := s.proxy.Run("trace", "--timeout=100ms")
+	mustFail(t, err, "no matching page", "php-config")
+}
+
+func TestOverloadGetsEachProtocolsErrorAndPasses(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, sharedUpstreams(t))
+	s.common = "max_clients = 4"
+	fpm := s.start().fpm(1, true)
+	s.awaitQuiet()
+	for hook, want := range map[string]string{"mysql": "1040", "redis": "max", "http": "503"} {
+		leave := s.crowd(4)
+		s.await("all are full", func() bool {
+			return !slices.ContainsFunc(s.status().Hooks, func(h hookStatus) bool { return h.Clients < 4 })
+		})
+		mustHold(t, get(fpm, "/page.php?id=1&hooks="+hook), "failed", want)
+		leave()
+		s.awaitQuiet()
+		s.mustServe(fpm, "hooks="+hook)
+	}
+}
+
+func TestAFloodOfErrorsIsLimitedAndNamesTheUpstream(t *testing.T) {
+	t.Parallel()
+	tb := testbed.For(t)
+	listen, down := tb.Addr(), tb.Addr()
+	p := tb.Proxy("[[http]]\nlisten = [%q]\nupstream = %q", listen, "http://"+down)
+	const calls = 300
+	for range calls {
+		fetch("http://" + listen)
+	}
+	if lines := strings.Count(p.Log(), down); lines == 0 || lines > calls/3 {
+		t.Errorf("%d lines name the upstream, for %d failed calls", lines, calls)
+	}
+}
