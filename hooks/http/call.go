@@ -127,7 +127,7 @@ func (c *call) exchange(l *lease) (err error) {
 		case err == nil && (c.ending == switched || pinned && reusable):
 			c.kept = l
 		default:
-			l.Release(reusable)
+			l.Release(reusable && !l.Conn.ownListener)
 		}
 	}()
 

@@ -79,6 +79,7 @@ func (h *hook) dial(ctx context.Context, to endpoint) (*upstream, error) {
 	if _, err := netip.ParseAddr(to.address.Host()); err != nil {
 		up.resolved, up.ip = to.address.Host(), up.conn.Peer().Addr.Addr()
 	}
+	up.ownListener = h.isOwn(conn.RemoteAddr().(*net.TCPAddr).AddrPort())
 	return up, nil
 }
 
@@ -88,17 +89,19 @@ func (h *hook) mayReach(to netip.AddrPort, confined bool) error {
 	if confined && (ip.IsLoopback() || ip.IsUnspecified() || ip.IsLinkLocalUnicast() || ip.IsMulticast() || ip == awsMetadata) {
 		return errConfined
 	}
-	for _, address := range h.service.Runtime.Listeners() {
-		listener, ok := address.(*net.TCPAddr)
-		if !ok || listener.Port != int(to.Port()) || !accepts(listener.AddrPort().Addr().Unmap(), ip) {
-			continue
-		}
-		// The operator chose a route's upstream, so only a loop is refused there.
-		if listensOn(h.table, listener.Port) || h.route == nil && (confined || !isRoute(listener.Port)) {
-			return errOwnListener
-		}
+	// The operator chose a route's upstream, so only a loop is refused there.
+	if port := int(to.Port()); h.isOwn(to) && (listensOn(h.table, port) || h.route == nil && (confined || !isRoute(port))) {
+		return errOwnListener
 	}
 	return nil
+}
+
+// isOwn reports whether this process listens at to.
+func (h *hook) isOwn(to netip.AddrPort) bool {
+	return slices.ContainsFunc(h.service.Runtime.Listeners(), func(address net.Addr) bool {
+		listener, ok := address.(*net.TCPAddr)
+		return ok && listener.Port == int(to.Port()) && accepts(listener.AddrPort().Addr().Unmap(), to.Addr().Unmap().WithZone(""))
+	})
 }
 
 // accepts reports whether a connection to ip would reach a socket bound to bound.

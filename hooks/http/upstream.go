@@ -32,6 +32,8 @@ type upstream struct {
 	urlPrefix string // set if requests go to a parent proxy
 	resolved  string // the name that was looked up to dial ip; empty if there was none
 	ip        netip.Addr
+	// ownListener marks a connection to one of our own routes. Kept idle, it would hold up a stop like a running script.
+	ownListener bool
 
 	// These change only while one borrower has the connection to itself.
 	blank            bool

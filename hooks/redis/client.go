@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tidwall/redcon"
+
 	"github.com/hookproxy/hookproxy/hooks/redis/command"
 	"github.com/hookproxy/hookproxy/hooks/redis/resp"
 	"github.com/hookproxy/hookproxy/multiplex"
@@ -138,8 +140,9 @@ func (c *client) start(args [][]byte, request []byte) error {
 	}
 	if k.cmd.Kind == command.Echo && c.isLivenessCheck(args) {
 		if c.co.Leaving() {
-			c.answer(k, multiplex.Local, nil)
-			return errGone // phpredis is ready for a close here, and connects anew
+			// phpredis throws on a close here, but after a wrong echo it quietly connects anew.
+			c.answer(k, multiplex.Local, redcon.AppendBulk(nil, nil))
+			return errQuit
 		}
 		if answered, err := c.echo(k, args); answered || err != nil {
 			return err

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"regexp"
@@ -186,14 +187,19 @@ func TestOverloadGetsEachProtocolsErrorAndPasses(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, sharedUpstreams(t))
 	s.common = "max_clients = 4"
-	fpm := s.start().fpm(1, true)
+	fpm := s.start().fpm(1, false)
 	s.awaitQuiet()
-	for hook, want := range map[string]string{"mysql": "1040", "redis": "max", "http": "503"} {
+	for hook, want := range map[string]string{"mysql": "1040", "redis": "", "http": "503"} {
 		leave := s.crowd(4)
 		s.await("all are full", func() bool {
 			return !slices.ContainsFunc(s.status().Hooks, func(h hookStatus) bool { return h.Clients < 4 })
 		})
 		mustHold(t, get(fpm, "/page.php?id=1&hooks="+hook), "failed", want)
+		conn, err := testbed.Dial(s.listen["REDIS_TCP"])
+		s.Check(err)
+		refusal, _ := io.ReadAll(conn)
+		mustHold(t, string(refusal), "-ERR max number of clients reached")
+		s.Check(conn.Close())
 		leave()
 		s.awaitQuiet()
 		s.mustServe(fpm, "hooks="+hook)
