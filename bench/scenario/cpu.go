@@ -49,13 +49,10 @@ func mysqlCPU(r *rig.Run) {
 	sysbench := fmt.Sprintf("sysbench oltp_point_select --table-size=%d --mysql-ignore-errors=0 --mysql-user=%s --mysql-password=%s --mysql-db=%s ",
 		records, testbed.MySQLUser, testbed.MySQLPassword, testbed.MySQLSchema)
 	generate(r, fmt.Sprintf("%s --mysql-host=127.0.0.1 --mysql-port=%d prepare", sysbench, testbed.Port(db.Addr)))
-	proxy := r.Hookproxy(u)
-	// A user's first login makes libmariadb load a plugin, which fails when many threads do it at once.
-	visit(r, proxy.Addr).close()
 	perCall(r, "MySQL, sysbench point selects", func(c *rig.Contender) int {
 		out := generate(r, sysbench+"--threads=64 --time=1 --mysql-socket="+strings.TrimPrefix(c.Addr, "unix:")+" run")
 		return number(r, `queries: +(\d+)`, out)
-	}, r.Relay(u), r.ProxySQL(u), proxy).
+	}, r.Relay(u), r.ProxySQL(u), r.Hookproxy(u)).
 		Ratio(rig.Hookproxy, rig.ProxySQL).AtMost(0.9).
 		Ratio(rig.Hookproxy, rig.Relay).AtMost(1.2)
 }
