@@ -70,7 +70,7 @@ func (h *hook) join(id identity) (*realm, error) {
 				return r, nil
 			}
 		}
-		result := <-h.proving.DoChan(id.flight(), func() (any, error) { return h.prove(id, oldest) })
+		result := <-h.share(id.flight(), func() (*account, error) { return h.prove(id, oldest) })
 		if result.Err != nil {
 			return nil, result.Err
 		}
@@ -86,7 +86,7 @@ func (a *account) renew(t instant) {
 	due := t-a.proved.get() > renewAfter || a.proved.get() < h.doubted.get()
 	if due && t-last > time.Second && a.renewed.at.CompareAndSwap(int64(last), int64(t)) {
 		if known, _ := h.accounts.get(a.identity); known == a {
-			h.proving.DoChan(a.flight(), func() (any, error) { return h.prove(a.identity, t) })
+			h.share(a.flight(), func() (*account, error) { return h.prove(a.identity, t) })
 		}
 	}
 }

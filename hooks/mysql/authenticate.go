@@ -85,7 +85,8 @@ func scramble(plugin string, challenge []byte, password string) []byte {
 // authenticate answers the server until it accepts or refuses the login.
 func (u *upstream) authenticate(password string) error {
 	const maxSteps = 12
-	plugin, challenge := u.plugin, u.greeting.Scramble[:]
+	var plugin string
+	challenge := u.greeting.Scramble[:]
 	for range maxSteps {
 		if err := u.Flush(); err != nil {
 			return err

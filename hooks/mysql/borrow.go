@@ -77,6 +77,7 @@ func (c *client) take(l *lease) bool {
 		u.collectOwed()
 	}
 	c.last, u.lastClient = u, c
+	u.borrower.Store(c.id)
 	return true
 }
 
@@ -111,6 +112,7 @@ func (c *client) release() {
 	c.left.entrust(u)
 	u.idleFrom = now()
 	u.Rest()
+	u.borrower.Store(0)
 	l := c.lease
 	c.lease, c.up = nil, nil
 	c.showPin("")

@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strings"
@@ -58,6 +59,14 @@ type call struct {
 }
 
 func (k *call) dialect() sqltext.Dialect { return k.reading.variables.dialect }
+
+// detach copies the call out of the client's read buffer.
+func (k *call) detach() {
+	e := &k.execute
+	for _, b := range []*[]byte{&k.args, &k.text, &e.Nulls, &e.Types, &e.Values} {
+		*b = bytes.Clone(*b)
+	}
+}
 
 // forward is the life of a call that goes upstream: borrow, send, relay, release.
 func (c *client) forward() error {

@@ -168,7 +168,7 @@ func (c *client) askCatalog(s step, next *[]step) {
 		// A statement names only what its account can see, or what is no table. Code may run with other rights.
 		s.missing = s.missing || !seen
 		s.pins = s.pins || err != nil || !seen && !s.direct ||
-			seen && s.written && !c.realm.grants.seesTriggers(s.schema, s.name) && !(s.direct && listsAllTriggers(d))
+			seen && s.written && !c.realm.grants.seesTriggers(s.schema, s.name) && (!s.direct || !listsAllTriggers(d))
 	}})
 	ask("CAST(VIEW_DEFINITION AS BINARY),_binary'ANSI_QUOTES'", "VIEWS", "TABLE_SCHEMA", "TABLE_NAME", "", body)
 	if !s.written {

@@ -27,6 +27,7 @@ func (h *hook) dial(ctx context.Context, a *account) (*upstream, error) {
 	h.greeter.hear(u.greeting)
 	a.connections.Add(1)
 	a.adopt(u, found, began)
+	u.realm.Load().server.connections.Store(u.greeting.ConnectionID, u)
 	return u, nil
 }
 

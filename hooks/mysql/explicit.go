@@ -106,17 +106,14 @@ func (c *client) startRead() bool {
 
 // adoptCall copies another client's call, which is about to leave its buffer.
 func (c *client) adoptCall(k *call) {
-	c.call = call{command: k.command, began: k.began, reading: k.reading, info: k.info, text: k.text}
-	if k.handle == nil {
-		c.call.text, c.call.info = bytes.Clone(k.text), &c.parsed
-		c.call.args = c.call.text
-		c.parsed.Parse(c.call.text, k.dialect())
-		return
+	own := &c.call
+	*own = call{command: k.command, args: k.args, began: k.began, text: k.text, info: k.info, reading: k.reading, execute: k.execute}
+	if own.detach(); k.handle == nil {
+		own.info = &c.parsed
+		own.info.Parse(own.text, own.dialect())
+	} else {
+		own.handle = &handle{statement: k.handle.statement, params: k.handle.params, types: own.execute.Types}
 	}
-	e := k.execute
-	c.call.execute = wire.Execute{Nulls: bytes.Clone(e.Nulls), Types: bytes.Clone(e.Types), Values: bytes.Clone(e.Values)}
-	c.call.args = c.call.execute.Values
-	c.call.handle = &handle{statement: k.handle.statement, params: k.handle.params, types: c.call.execute.Types}
 }
 
 func (r *startedRead) run(s *client) {

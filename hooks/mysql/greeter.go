@@ -5,8 +5,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/singleflight"
-
 	"github.com/hookproxy/hookproxy/hooks/mysql/wire"
 	"github.com/hookproxy/hookproxy/multiplex/socket"
 )
@@ -16,9 +14,8 @@ const spareLife = 3 * time.Second
 
 // greeter knows how the upstream greets, which clients must be told before they have named a user.
 type greeter struct {
-	latest  atomic.Pointer[wire.Greeting]
-	heard   moment
-	reading singleflight.Group
+	latest atomic.Pointer[wire.Greeting]
+	heard  moment
 	// spare was opened only for its greeting. The next login continues it, and so costs no connection.
 	spare atomic.Pointer[upstream]
 	// wasted means that no login has followed the last spare. Servers block a host
@@ -34,7 +31,7 @@ func (h *hook) greeting() (*wire.Greeting, error) {
 		return g.latest.Load() != nil && (g.heard.get() >= h.oldestProof() || g.wasted.Load() || full)
 	}
 	if !usable() {
-		result := <-g.reading.DoChan("", func() (any, error) {
+		result := <-h.share("greeting", func() (*account, error) {
 			if usable() {
 				return nil, nil
 			}

@@ -33,7 +33,7 @@ type hook struct {
 	newcomers newcomers
 	servers   servers
 	greeter   greeter
-	proving   singleflight.Group
+	flights   singleflight.Group
 
 	accounts   cache[identity, *account]
 	passwords  cache[string, []string] // by user: those that the upstream has accepted
@@ -101,6 +101,21 @@ func (h *hook) Check(ctx context.Context) (string, error) {
 func (h *hook) Close() {
 	h.pool.Close()
 	h.greeter.discardSpare()
+}
+
+// share runs work once for all who ask under one key at a time. It runs on a
+// goroutine of its own, so that no client keeps its deep stack, and a panic only fails it.
+func (h *hook) share(key string, work func() (*account, error)) <-chan singleflight.Result {
+	return h.flights.DoChan(key, func() (a any, err error) {
+		err = errUnexpectedReply
+		done := make(chan struct{})
+		h.service.Go(func() {
+			defer close(done)
+			a, err = work()
+		})
+		<-done
+		return a, err
+	})
 }
 
 // instant is a reading of the monotonic clock. Zero is long ago.

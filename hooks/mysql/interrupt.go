@@ -8,8 +8,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	proto "github.com/go-mysql-org/go-mysql/mysql"
 	"go.uber.org/zap"
 
+	"github.com/hookproxy/hookproxy/hooks/mysql/wire"
 	"github.com/hookproxy/hookproxy/multiplex"
 )
 
@@ -55,12 +57,15 @@ func (c *client) disarm() {
 	if i.nudged.Load() || i.left {
 		i.nudged.Store(false)
 		_ = u.SetReadDeadline(time.Time{})
-		u.doomed = u.doomed || i.left
+		i.left = false
 	}
 	if s := i.stopping.Load(); s != nil {
 		i.stopping.Store(nil)
 		close(s.finished)
-		u.broken = <-s.done || u.broken
+		if closed := <-s.done; closed {
+			u.broken = true
+			_ = c.SetDeadline(time.Time{})
+		}
 		u.doomed = true // a server may keep a KILL that found it idle for the next statement
 	}
 	i.client = nil
@@ -104,11 +109,26 @@ func (i *interrupts) resumes(err error) bool {
 
 // deliver records that the call has been written.
 func (i *interrupts) deliver() error {
+	u := i.upstream
 	if i.delivered = true; !i.left {
 		return nil
 	}
-	i.upstream.awaiting = true
-	return i.upstream.CloseWrite()
+	if u.awaiting = true; i.client.hasMoreCalls() {
+		return u.Flush()
+	}
+	u.doomed = true
+	return u.CloseWrite()
+}
+
+// hasMoreCalls reports whether a client that has left sent further calls first, which may need the connection.
+func (c *client) hasMoreCalls() bool {
+	if c.co == nil {
+		return false
+	}
+	c.call.detach()
+	_, _ = c.TryFill()
+	next := c.Buffered()
+	return len(next) > wire.HeaderSize && next[wire.HeaderSize] != proto.COM_QUIT
 }
 
 func (s *stopping) run(u *upstream, c *client) {
@@ -124,7 +144,7 @@ func (s *stopping) run(u *upstream, c *client) {
 	case <-ctx.Done():
 		if closed = !s.byClient; closed {
 			_ = u.Conn.Close()
-			_ = c.SetWriteDeadline(time.Now().Add(goodbyeTimeout)) // it may be the client that holds the reply up
+			_ = c.SetDeadline(time.Now().Add(goodbyeTimeout)) // it may be the client that holds the reply up
 		}
 	}
 }

@@ -82,8 +82,10 @@ func (c *client) pinReason() string {
 	return ""
 }
 
-// onlyInTransaction reports whether the session has nothing but its portable state and perhaps a transaction.
-func (c *client) onlyInTransaction() bool { return !c.pins.forGood() && len(c.pins.holds) == 0 }
+// preparesAsOthers reports whether the portable state alone decides what a prepare means in this session.
+func (c *client) preparesAsOthers() bool {
+	return !c.pins.forGood() && !c.pins.holdsAny(sqltext.PinTemporaryTable) && !c.pins.holdsAny(sqltext.PinTableLock)
+}
 
 func (c *client) showPin(reason string) {
 	if c.pins.shown != reason && c.co != nil {
@@ -143,7 +145,7 @@ func (c *client) noteHolds() (tracked bool) {
 		tracks := h.pin&(sqltext.PinTemporaryTable|sqltext.PinPrepare) != 0 && (had || !named.Release)
 		tracked, r.temporary = tracked || tracks, r.temporary && tracks
 		switch {
-		case h.pin == sqltext.PinNamedLock && !(named.All && k.info.Sole && r.failure == nil):
+		case h.pin == sqltext.PinNamedLock && (!named.All || !k.info.Sole || r.failure != nil):
 			// Only the server knows how often the function ran, and what came of it.
 			if p.staleLocks = true; !named.Release {
 				p.take(h)

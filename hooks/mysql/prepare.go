@@ -91,7 +91,7 @@ func (c *client) prepare() error {
 	}
 	k.directive = sqltext.ParseDirective(k.args)
 	k.args = k.directive.SQL
-	shared := c.onlyInTransaction() && !c.realm.opaque
+	shared := c.preparesAsOthers() && !c.realm.opaque
 	s, found := c.hook.statements.get(statementKey{c.state.variables, c.state.schema, transient(k.args)})
 	if !found || !shared {
 		s = newStatement(k.args, c.state, !shared)

@@ -1,7 +1,6 @@
 package mysql
 
 import (
-	"bytes"
 	"hash/crc32"
 	"math"
 
@@ -108,6 +107,9 @@ func (c *client) relayResult() error {
 	c.put(separator.AppendEOF(c.start()))
 	if c.call.info.Kind == sqltext.Diagnostics && columns == conditionColumns && c.left.live&sqltext.UsesWarnings == 0 {
 		return c.relayConditions()
+	}
+	if c.call.listsIDs() {
+		return c.relayIDs(columns)
 	}
 	return c.relayRows()
 }
@@ -253,7 +255,7 @@ func (c *client) relayFile(request []byte) error {
 	if c.capabilities&proto.CLIENT_LOCAL_FILES == 0 || c.co == nil {
 		return errUnexpectedReply
 	}
-	k.text, k.args, k.execute = bytes.Clone(k.text), nil, wire.Execute{} // the file is about to take their place
+	k.detach()
 	c.put(append(c.start(), request...))
 	if err := c.Flush(); err != nil {
 		return err

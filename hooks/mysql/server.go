@@ -15,8 +15,9 @@ const maxServers = 64
 
 // server is one database server. An address may hide several, and a client never changes its own.
 type server struct {
-	id, name string
-	gone     atomic.Bool // for good: if it comes back, it is another server
+	id, name    string
+	connections sync.Map    // the proxy's, as *upstream by the server's id
+	gone        atomic.Bool // for good: if it comes back, it is another server
 
 	// Under the lock of servers.
 	address     socket.Address

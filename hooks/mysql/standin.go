@@ -16,7 +16,7 @@ var errNoRoom = errors.New("the reply is too large to keep")
 // standIn returns a client in this one's portable state, which runs reads for it
 // in the background and writes their replies to out. Its session must be ended.
 func (c *client) standIn(out *capture, stop *remote) *client {
-	s := &client{link: link{Conn: socket.NewConn(out)}, hook: c.hook, control: stop, capabilities: c.capabilities}
+	s := &client{link: link{Conn: socket.NewConn(out)}, hook: c.hook, control: stop, id: c.id, capabilities: c.capabilities}
 	s.session = session{realm: c.realm, server: c.server, state: c.state, status: c.status}
 	c.realm.stay()
 	return s
@@ -42,7 +42,7 @@ func (c *capture) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (c *capture) SetWriteDeadline(time.Time) error { return nil }
+func (c *capture) SetDeadline(time.Time) error { return nil }
 
 // control is where a call registers what can stop it: a coroutine, or a remote.
 type control interface {

@@ -26,7 +26,8 @@ type upstream struct {
 	address  socket.Address
 	greeting wire.Greeting
 	account  *account
-	plugin   string // with which the account logs in
+	plugin   string        // with which the account logs in
+	borrower atomic.Uint32 // the id of the client that has it, or 0
 	realm    atomic.Pointer[realm]
 
 	state    state
@@ -86,6 +87,7 @@ func (u *upstream) Close() error {
 		_ = u.Flush()
 	}
 	u.account.connections.Add(-1)
+	u.realm.Load().server.connections.CompareAndDelete(u.greeting.ConnectionID, u)
 	return u.Conn.Close()
 }
 

@@ -57,6 +57,14 @@ func TestKillReachesTheClientWithThatID(t *testing.T) {
 		expectCode(t, "a killed call", <-ended, 1317)
 		victim.expect(t, "SELECT GET_LOCK('victim', 0)", "1")
 
+		killer.expect(t, "SELECT IS_USED_LOCK('victim')", id)
+		if holder, err := killer.value("SELECT IS_USED_LOCK(?)", "victim"); holder != id {
+			t.Errorf("the lock of client %s is held by %s, %v", id, holder, err)
+		}
+		if list := tool(tb, "mariadb", proxy.tcp, "SHOW PROCESSLIST"); !strings.Contains(list, id+"\tapp\t") {
+			t.Errorf("client %s is not in the process list:\n%s", id, list)
+		}
+
 		tb.Check(killer.exec("KILL " + id))
 		killer.expect(t, "SELECT GET_LOCK('victim', 60)", "1")
 		if victim.exec("DO 1") == nil {
