@@ -2,6 +2,7 @@ package multiplex
 
 import (
 	"bytes"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -22,6 +23,14 @@ type overlapState struct {
 	enabled      atomic.Bool   // some table has had overlap on
 	untiedWrites atomic.Uint64 // by clients that belong to no known script, and so may belong to any
 	heldBytes    atomic.Int64
+	pauses       atomic.Int64
+}
+
+// PauseOverlap stops learned overlap until resume is called. It is for the time in
+// which another process serves the same scripts, whose writes cannot be seen here.
+func (r *Runtime) PauseOverlap() (resume func()) {
+	r.overlap.pauses.Add(1)
+	return sync.OnceFunc(func() { r.overlap.pauses.Add(-1) })
 }
 
 // Patterns lists what overlap has learned.
@@ -67,7 +76,7 @@ func (o *Overlap) Watches(co *Coroutine) bool { return o != nil && co.Script().o
 func (o *Overlap) Read(co *Coroutine, call *pattern.Call) *Turn {
 	script := co.Script()
 	var step *pattern.Step
-	if o != nil && script.overlappable() {
+	if o != nil && script.overlappable() && co.Service.Runtime.overlap.pauses.Load() == 0 {
 		step = pattern.NewRead(&pattern.Call{Scope: call.Scope + o.lane, Text: call.Text, Args: call.Args})
 	}
 	if step == nil {

@@ -71,6 +71,9 @@ func (s *site) run(method, calls string) string {
 			s.write(newClient(s.t, s.service, 0))
 		case "tcp-read":
 			s.read(newClient(s.t, s.service, 0), "b")
+		case "upgrade":
+			defer s.service.Runtime.PauseOverlap()()
+			s.version++ // a write through the other process
 		case "sleep":
 			script.page.replied -= instant(2 * time.Minute)
 		case "stranger":
@@ -101,6 +104,7 @@ func TestWhichEarlyAnswersAreServed(t *testing.T) {
 		"none after an untied write":       {InOrder, "GET", "a b", "a tcp-write b"},
 		"all after an untied read":         {InOrder, "GET", "a b c", "a tcp-read b* c*"},
 		"none after an unpredicted call":   {Parallel, "GET", "a b c", "a x:y b c"},
+		"none beside another process":      {InOrder, "GET", "a b c", "a upgrade b c"},
 		"none after the window":            {InOrder, "GET", "a b", "a sleep b"},
 		"none to another script":           {InOrder, "GET", "a b", "a stranger b*"},
 		"never a repeat":                   {InOrder, "GET", "a b a c", "a b* a c*"},

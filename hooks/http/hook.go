@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/hookproxy/hookproxy/hooks/http/ca"
+	"github.com/hookproxy/hookproxy/hooks/http/socks5"
 	"github.com/hookproxy/hookproxy/multiplex"
 	"github.com/hookproxy/hookproxy/multiplex/socket"
 )
@@ -75,11 +76,17 @@ func (h *hook) Close() {
 	h.pool.Close()
 }
 
-// Refuse implements multiplex.Hook. A SOCKS5 client fails on this reply too.
+// Refuse implements multiplex.Hook.
 func (h *hook) Refuse(client *socket.Conn, cause error) {
-	status := http.StatusServiceUnavailable
+	status, code := http.StatusServiceUnavailable, socks5.Failed
 	if errors.Is(cause, multiplex.ErrNotAllowed) {
-		status = http.StatusForbidden
+		status, code = http.StatusForbidden, socks5.NotAllowed
+	}
+	// Both kinds of client speak at once, so a short wait tells them apart.
+	_ = client.SetReadDeadline(time.Now().Add(100 * time.Millisecond))
+	if first, err := client.Peek(1); err == nil && first[0] == socks5.Version {
+		_, _ = client.Write(append(socks5.Choice(socks5.Anonymous), socks5.Reply(code)...))
+		return
 	}
 	writeError(client, status, cause)
 }

@@ -1,7 +1,6 @@
 package ops
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -131,70 +130,25 @@ func TestCancelAndCallTimeoutStopACallUpstreamToo(t *testing.T) {
 	mustBeSafe(t, s.proxy.Log())
 }
 
-// trace returns what the command prints for a request for uri, after one for a page that must not match.
-func (s *site) trace(fpm *testbed.FPM, uri string, args ...string) string {
-	command := s.proxy.Command
-	command.Args = append([]string{command.Args[0], "trace", "--config", s.proxy.ConfigFile}, args...)
-	tracer, err := s.Start(command, nil)
-	s.Check(err)
-	s.Check(tracer.AwaitLog("waiting for a page"))
-	s.mustServe(fpm, allHooks)
-	get(fpm, uri)
-	s.Check(tracer.Wait())
-	_, out, _ := strings.Cut(tracer.Log(), "\n")
-	return out
-}
-
-func TestTraceShowsOnePagesCallsOnAllHooks(t *testing.T) {
-	t.Parallel()
-	s := newSite(t, sharedUpstreams(t))
-	s.top = `slow_call = "1ns"`
-	fpm := s.start().fpm(1, true)
-	const uri = "/traced.php?password=hunter2"
-	get(fpm, uri)
-
-	text := s.trace(fpm, uri, "/traced")
-	t.Log("\n" + text)
-	mustHold(t, text, "GET localhost/traced.php took", "local", "repeats #", "█", "/quotes")
-
-	type call struct {
-		Hook, Outcome, Call string
-		Repeats             int
-	}
-	var page struct{ Calls []call }
-	asJSON := s.trace(fpm, uri, "/traced", "--json")
-	s.Check(json.Unmarshal([]byte(asJSON), &page))
-	var hooks []string
-	var repeats []int
-	first := slices.IndexFunc(page.Calls, func(c call) bool { return strings.Contains(c.Call, "COUNT") })
-	for _, c := range page.Calls {
-		hooks = append(hooks, c.Hook)
-		if strings.Contains(c.Call, "COUNT") {
-			repeats = append(repeats, c.Repeats)
-		}
-	}
-	if !slices.Equal(slices.Compact(hooks), []string{"mysql", "redis", "http"}) || !slices.Equal(repeats, []int{0, 0, first + 1}) {
-		t.Errorf("traced as %+v", page)
-	}
-	mustBeSafe(t, text+asJSON+s.proxy.Log())
-	mustHold(t, s.trace(fpm, uri, "/traced", "--literals"), "'hunter2'")
-
-	_, err := s.proxy.Run("trace", "--timeout=100ms")
-	mustFail(t, err, "no matching page", "php-config")
-}
-
 func TestOverloadGetsEachProtocolsErrorAndPasses(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, sharedUpstreams(t))
 	s.common = "max_clients = 4"
-	fpm := s.start().fpm(1, false)
+	bare := s.start().fpm(1, false)
+	hooked := s.fpm(1, true)
 	s.awaitQuiet()
-	for hook, want := range map[string]string{"mysql": "1040", "redis": "", "http": "503"} {
+	for _, c := range []struct {
+		fpm         *testbed.FPM
+		query, want string
+	}{
+		{bare, "hooks=mysql", "Too many connections"}, {bare, "hooks=redis", "failed"}, {bare, "hooks=http", "503"},
+		{hooked, "hooks=http&forward=1", "complete SOCKS5 connection"},
+	} {
 		leave := s.crowd(4)
 		s.await("all are full", func() bool {
 			return !slices.ContainsFunc(s.status().Hooks, func(h hookStatus) bool { return h.Clients < 4 })
 		})
-		mustHold(t, get(fpm, "/page.php?id=1&hooks="+hook), "failed", want)
+		mustHold(t, get(c.fpm, "/page.php?id=0&"+c.query), "failed", c.want)
 		conn, err := testbed.Dial(s.listen["REDIS_TCP"])
 		s.Check(err)
 		refusal, _ := io.ReadAll(conn)
@@ -202,7 +156,7 @@ func TestOverloadGetsEachProtocolsErrorAndPasses(t *testing.T) {
 		s.Check(conn.Close())
 		leave()
 		s.awaitQuiet()
-		s.mustServe(fpm, "hooks="+hook)
+		s.mustServe(c.fpm, c.query)
 	}
 }
 

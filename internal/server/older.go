@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hookproxy/hookproxy/internal/admin"
+	"github.com/hookproxy/hookproxy/multiplex"
 )
 
 // olderPatience is well below the time for which the prepend waits for its answer.
@@ -16,13 +17,18 @@ const olderPatience = 100 * time.Millisecond
 // olderProcesses are those that have been upgraded and still serve their last clients.
 type olderProcesses struct {
 	mu      sync.Mutex
-	clients []*admin.Client
+	clients []*olderProcess
 }
 
-func findOlder(stateDir string) *olderProcesses {
+type olderProcess struct {
+	*admin.Client
+	resumeOverlap func()
+}
+
+func findOlder(runtime *multiplex.Runtime) *olderProcesses {
 	var o olderProcesses
-	for _, pid := range admin.OldPIDs(stateDir) {
-		o.clients = append(o.clients, admin.NewClient(admin.OldSocketPath(stateDir, pid)))
+	for _, pid := range admin.OldPIDs(runtime.StateDir) {
+		o.clients = append(o.clients, &olderProcess{admin.NewClient(admin.OldSocketPath(runtime.StateDir, pid)), runtime.PauseOverlap()})
 	}
 	return &o
 }
@@ -50,9 +56,10 @@ func (o *olderProcesses) tell(send func(context.Context, *admin.Client) error) i
 	ctx, cancel := context.WithTimeout(context.Background(), olderPatience)
 	defer cancel()
 	for _, old := range clients {
-		if errors.Is(send(ctx, old), admin.ErrNotRunning) {
+		if errors.Is(send(ctx, old.Client), admin.ErrNotRunning) {
+			old.resumeOverlap()
 			o.mu.Lock()
-			o.clients = slices.DeleteFunc(o.clients, func(other *admin.Client) bool { return other == old })
+			o.clients = slices.DeleteFunc(o.clients, func(other *olderProcess) bool { return other == old })
 			o.mu.Unlock()
 		}
 	}

@@ -94,7 +94,7 @@ func (s *server) start() (err error) {
 	}
 	s.log = logging.New(os.Stderr, next.LogLevel, next.LogFormat)
 	s.runtime = multiplex.NewRuntime(s.log.Logger, stateDir)
-	s.older = findOlder(stateDir)
+	s.older = findOlder(s.runtime)
 	s.scripts = php.NewServer(&s.runtime.Scripts, s.log.Logger)
 	s.scripts.BeforeStart = s.older.scriptStarts
 	s.admin = admin.NewServer(s.runtime, s.version, s)

@@ -81,7 +81,10 @@ func (s *server) startSuccessor() (pid int, taken []string, err error) {
 	}
 	s.listeners[e.address] = l
 	l.serve(e, s.runtime)
+	resumeOverlap := s.runtime.PauseOverlap()
 	if pid, taken, err = spawn(names, files); err != nil {
+		resumeOverlap()
+		err = errors.Join(err, s.config.PHPSetup().Install()) // the new process may have written its own files
 		s.closeListener(e.address)
 	}
 	return pid, taken, err
