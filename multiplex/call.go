@@ -177,7 +177,6 @@ func (c *call) interrupt(cause error) {
 // checkCall looks at a call that has been running for a while.
 func (co *Coroutine) checkCall(t instant) {
 	defer co.Service.contain(co)
-	left := co.Client.PeerLeft()
 	co.mu.Lock()
 	defer co.mu.Unlock()
 	began := instant(co.began.Load())
@@ -187,7 +186,8 @@ func (co *Coroutine) checkCall(t instant) {
 	if limit := co.Service.Settings.CallTimeout; limit > 0 && t.since(began) > limit {
 		co.call.kill(ErrCallTimeout)
 	}
-	if left && !co.call.clientLeft {
+	// A queued call is delivered either way, and a crowd of them would cost a system call each.
+	if !co.call.queued && !co.call.clientLeft && co.Client.PeerLeft() {
 		co.call.clientLeft = true
 		co.call.interrupt(ErrClientLeft)
 	}

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/hookproxy/hookproxy/integration/testbed"
 )
 
 // with adds a field to a request.
@@ -73,5 +75,41 @@ func TestALargeStartedCallSurvivesAReload(t *testing.T) {
 	awaitLog(t, p, "reloaded")
 	if _, body := p.open(t, origin.addr).send(with(upload, "Hookproxy-Claim: "+ticket)).reply(); body != strings.Repeat("d", size) {
 		t.Fatalf("got %d bytes of %d", len(body), size)
+	}
+}
+
+const startingPage = `<?php
+function post(array $headers): string {
+	$curl = curl_init(getenv('ORIGIN'));
+	curl_setopt_array($curl, [CURLOPT_POSTFIELDS => '', CURLOPT_HTTPHEADER => $headers, CURLOPT_HEADER => true, CURLOPT_RETURNTRANSFER => true]);
+	return curl_exec($curl);
+}
+preg_match('/Hookproxy-Pending: (\S+)/', post(['Hookproxy-Start: 1']), $pending);
+$test = stream_socket_client(getenv('TEST'));
+fwrite($test, "$pending[1]\r\n\r\n");
+fgets($test);
+echo post(["Hookproxy-Claim: $pending[1]"]);`
+
+func TestATicketServesOnlyItsOwnScript(t *testing.T) {
+	t.Parallel()
+	p, origin, meeting := sharedProxy(t), newPuppet(t, anyPort, nil), newPuppet(t, anyPort, nil)
+	pool, err := p.Run("php-config")
+	check(t, err)
+	fpm := testbed.For(t).FPM(testbed.FPMOptions{
+		Pool: pool, Files: map[string]string{"start.php": startingPage}, Env: []string{"ORIGIN=http://" + origin.addr + "/", "TEST=" + meeting.addr},
+	})
+	page := make(chan string, 1)
+	go func() {
+		body, err := fpm.Get("/start.php")
+		page <- fmt.Sprint(body, err)
+	}()
+	up, script := origin.accept(), meeting.accept()
+	up.head()
+	up.send(ok)
+	stolen := "POST / HTTP/1.1\nHost: " + origin.addr + "\nHookproxy-Claim: " + script.head()
+	p.open(t, origin.addr).send(stolen).expectReply(http.StatusGone, "another script")
+	script.send("go on\n")
+	if got := <-page; !strings.HasPrefix(got, crlf(ok)) {
+		t.Errorf("the owner got %q", got)
 	}
 }
