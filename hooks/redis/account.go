@@ -31,6 +31,8 @@ type account struct {
 
 	// dedicated says why its clients cannot use shared links, or is nil.
 	dedicated atomic.Pointer[string]
+	// server is the run id that the last proof met.
+	server atomic.Pointer[string]
 	// surveyFirst says that the anonymous user may ask about the server, and this user may not.
 	surveyFirst atomic.Bool
 
@@ -188,6 +190,7 @@ func (h *hook) prove(login []byte) (*account, error) {
 		a = as.add(login, g.locked)
 	}
 	a.proved = g.asked
+	a.server.Store(new(g.server))
 	a.surveyFirst.Store(g.surveyFirst)
 	h.setSharing(a, g)
 	for i, request := range requests {

@@ -7,8 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tidwall/redcon"
-
 	"github.com/hookproxy/hookproxy/hooks/redis/command"
 	"github.com/hookproxy/hookproxy/hooks/redis/resp"
 	"github.com/hookproxy/hookproxy/multiplex"
@@ -139,12 +137,7 @@ func (c *client) start(args [][]byte, request []byte) error {
 		return err
 	}
 	if k.cmd.Kind == command.Echo && c.isLivenessCheck(args) {
-		if c.co.Leaving() {
-			// phpredis throws on a close here, but after a wrong echo it quietly connects anew.
-			c.answer(k, multiplex.Local, redcon.AppendBulk(nil, nil))
-			return errQuit
-		}
-		if answered, err := c.echo(k, args); answered || err != nil {
+		if answered, err := c.checkLiveness(k, args); answered || err != nil {
 			return err
 		}
 	}

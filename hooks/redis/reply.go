@@ -45,8 +45,8 @@ func (l *link) read() {
 			}
 			l.conn.Discard(n)
 		}
-		if c := l.flushClient(); c != nil && (l.retired || !l.key.shared) {
-			l.holdBack(c)
+		if c := l.flushClient(); c != nil {
+			l.makeWayFor(c)
 		}
 		if lost := l.conn.Fill(); lost != nil {
 			err = lost
@@ -144,6 +144,21 @@ func (l *link) flushClient() *client {
 		c.notify()
 	}
 	return c
+}
+
+// makeWayFor keeps a client that reads slowly from costing others their time, or the proxy its memory.
+func (l *link) makeWayFor(c *client) {
+	if l.key.shared && !l.retired && c.out.backlog() > hugeReply {
+		l.mu.Lock()
+		l.retired = l.first != l.last && l.first.client == c // more of its pipeline is to come
+		l.mu.Unlock()
+		if l.retired {
+			l.retire()
+		}
+	}
+	if l.retired || !l.key.shared {
+		l.holdBack(c)
+	}
 }
 
 // holdBack stops reading while c is slow, so that a huge value or a subscriber's backlog stays with the server.

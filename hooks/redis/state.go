@@ -1,7 +1,6 @@
 package redis
 
 import (
-	"bytes"
 	"errors"
 	"slices"
 	"strconv"
@@ -37,7 +36,6 @@ var (
 	requestSetName = resp.AppendRequest(nil, "CLIENT", "SETNAME", "hookproxy")
 	requestGetName = resp.AppendRequest(nil, "CLIENT", "GETNAME")
 	requestReplyOn = resp.AppendRequest(nil, "CLIENT", "REPLY", "ON")
-	requestEcho    = resp.AppendRequest(nil, "ECHO", "hookproxy")
 
 	requestHello  = resp.AppendRequest(nil, "HELLO")
 	requestHellos = map[bool][]byte{false: resp.AppendRequest(nil, "HELLO", "2"), true: resp.AppendRequest(nil, "HELLO", "3")}
@@ -279,20 +277,4 @@ func (l *link) relabel(k *call, want label) (requests []byte) {
 	}
 	l.label = want
 	return requests
-}
-
-// isLivenessCheck reports whether an ECHO is the one with which phpredis tests a persistent connection on each page.
-func (c *client) isLivenessCheck(args [][]byte) bool {
-	return len(args) == 2 && bytes.HasPrefix(args[1], []byte("phpredis")) && !c.hasOwn()
-}
-
-// echo answers a liveness check, if the user may run ECHO. It reports whether it did.
-func (c *client) echo(k *call, args [][]byte) (bool, error) {
-	reply, err := c.known(requestEcho)
-	if reply == nil || reply.IsError() {
-		return false, err
-	}
-	var buf [64]byte
-	c.answer(k, multiplex.Local, redcon.AppendBulk(buf[:0], args[1]))
-	return true, nil
 }

@@ -95,6 +95,19 @@ func TestIdleClientsOutliveTheirLinkButNotTheirServer(t *testing.T) {
 	s.dial().expect("GET k", "$-1")
 }
 
+func TestAPersistentClientIsDismissedAtItsCheckAfterAnUnseenRestart(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, testbed.Redis7, `idle_timeout = "100ms"`)
+	checks, plain := s.dial(), s.dial()
+	checks.expect("PING", "+PONG")
+	plain.expect("PING", "+PONG")
+	s.await("connected_clients", 1, 1)
+	s.Check(s.server.Restart())
+	checks.expect("ECHO phpredis:1; PING", "$0  "+closed)
+	plain.expect("PING", "-HOOKPROXY the server that this client was using is gone")
+	s.dial().expect("ECHO phpredis:2; PING", "$10 phpredis:2 +PONG")
+}
+
 func TestAClientStaysWithItsServerBehindABalancer(t *testing.T) {
 	t.Parallel()
 	tb := testbed.For(t)
