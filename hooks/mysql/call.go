@@ -74,7 +74,9 @@ func (c *client) forward() error {
 	k.held, c.outcome = c.up != nil, multiplex.Relayed
 	k.pins |= k.info.Pins
 	c.survey()
-	k.anySchema = k.anySchema && k.batch == nil
+	// A connection cannot leave its schema while it is pinned, as it is once autocommit is off.
+	mayPin := c.status&proto.SERVER_STATUS_AUTOCOMMIT == 0 || k.setsVariables && mentions(k.text, "autocommit")
+	k.anySchema = k.anySchema && k.batch == nil && !mayPin
 	if c.co != nil && !k.unseen && k.command != proto.COM_STMT_PREPARE {
 		c.co.Relay(k.effect())
 	}
