@@ -182,7 +182,7 @@ func (c *client) fitConnection() ([]byte, error) {
 	if k.anySchema && !k.held {
 		want.schema = unknownSchema
 	}
-	if k.noSchema || k.held && u.state.schema == "" {
+	if c.schemaless = k.noSchema || k.held && c.schemaless && u.state.schema == ""; c.schemaless {
 		want.schema = ""
 	}
 	if want.schema == "" && u.state.schema != "" && !k.held { // only a new login leaves a schema

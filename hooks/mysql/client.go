@@ -33,6 +33,7 @@ type client struct {
 	scramble     [wire.ScrambleSize]byte
 
 	killedByClient atomic.Bool // the current call is being canceled by another client's KILL QUERY
+	idleUntil      moment      // when wait_timeout ends it; zero during a call or a pin, and negative once it has
 
 	session
 	call    call
@@ -43,17 +44,18 @@ type client struct {
 
 // session is what a login begins, and COM_CHANGE_USER ends.
 type session struct {
-	realm    *realm
-	server   *server // nil until the first call upstream
-	state    state
-	status   uint16 // as the client last saw it
-	lastCall instant
+	realm  *realm
+	server *server // nil until the first call upstream
+	state  state
+	status uint16 // as the client last saw it
 
 	lease *lease    // held during a call, and while pinned
 	up    *upstream // the lease's connection
 	last  *upstream // only compared, never followed
 	pins  pins
-	left  leftovers
+	// schemaless means that the held connection has no schema, because the client's has been dropped.
+	schemaless bool
+	left       leftovers
 
 	handles    map[uint32]*handle
 	lastHandle uint32
@@ -98,7 +100,7 @@ func (c *client) serveCall() error {
 		p = []byte{proto.COM_SLEEP} // as the server reads it
 	}
 	t := now()
-	if limit := c.state.variables.waitTimeout; c.up == nil && limit > 0 && t-c.lastCall > limit {
+	if !c.wake(t) {
 		return errHangUp // as the server would have by now
 	}
 	c.realm.account.renew(t)
@@ -175,7 +177,7 @@ func (c *client) run() error {
 
 // enter begins a session in the realm.
 func (c *client) enter(r *realm) {
-	c.session = session{realm: r, status: r.initial.status, lastCall: now()}
+	c.session = session{realm: r, status: r.initial.status}
 	c.state = state{variables: r.initial, multiStatements: c.capabilities&proto.CLIENT_MULTI_STATEMENTS != 0}
 	c.hook.clients.rename(c, r.account.user)
 }
@@ -218,7 +220,7 @@ func (c *client) end() error {
 	if c.killedByClient.Load() {
 		c.killedByClient.Store(false)
 	}
-	c.lastCall = now()
+	c.rest()
 	return err
 }
 

@@ -22,6 +22,7 @@ type hook struct {
 	table       *Table
 	service     *multiplex.Service
 	pool        *multiplex.Pool[*account, *upstream]
+	closed      chan struct{}
 	upstreamTLS *tls.Config       // nil for plain connections
 	listenerTLS *tls.Config       // nil if clients are offered none
 	listed      map[string]string // the passwords of the `users` setting
@@ -50,7 +51,7 @@ type hook struct {
 
 // Open builds the hook, without touching the network.
 func (t *Table) Open(service *multiplex.Service) (multiplex.Hook, error) {
-	h := &hook{table: t, service: service}
+	h := &hook{table: t, service: service, closed: make(chan struct{})}
 	var errs [3]error
 	h.upstreamTLS, errs[0] = t.upstreamTLS()
 	h.listenerTLS, errs[1] = t.listenerTLS()
@@ -62,6 +63,7 @@ func (t *Table) Open(service *multiplex.Service) (multiplex.Hook, error) {
 		h.overlap = multiplex.NewOverlap(service, multiplex.InOrder)
 	}
 	h.pool = multiplex.NewPool(service, multiplex.PoolOptions[*account, *upstream]{Dial: h.dial})
+	service.Go(h.closeIdlers)
 	return h, nil
 }
 
@@ -99,6 +101,7 @@ func (h *hook) Check(ctx context.Context) (string, error) {
 
 // Close closes the upstream connections.
 func (h *hook) Close() {
+	close(h.closed)
 	h.pool.Close()
 	h.greeter.discardSpare()
 }

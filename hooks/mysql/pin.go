@@ -74,7 +74,7 @@ func (c *client) pinReason() string {
 		return pinCursor
 	case c.status&proto.SERVER_STATUS_IN_TRANS != 0:
 		return pinTransaction
-	case c.status&proto.SERVER_STATUS_AUTOCOMMIT == 0:
+	case c.status&proto.SERVER_STATUS_AUTOCOMMIT == 0, c.state.variables.manualCommit:
 		return pinAutocommit
 	case p.nextTransaction:
 		return sqltext.PinNextTransaction.String()

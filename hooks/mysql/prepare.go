@@ -59,10 +59,12 @@ type handle struct {
 }
 
 func newStatement(text []byte, reading state, private bool) *statement {
-	s := &statement{reading: reading, private: private}
+	s := &statement{reading: reading}
 	s.call = append([]byte{tagged(proto.COM_STMT_EXECUTE, reading.variables.dialect)}, text...)
 	s.text = s.call[1:]
 	s.info.Parse(s.text, reading.variables.dialect)
+	// Run again, a CREATE TABLE ... SELECT on MySQL adds the rows of its earlier runs to its count.
+	s.private = private || s.info.Kind&sqltext.DDL != 0
 	for schema, name := range sqltext.Tables(s.text, reading.variables.dialect) {
 		s.tables = append(s.tables, tableName{schema, name})
 	}

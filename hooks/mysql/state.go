@@ -21,6 +21,7 @@ const (
 	sqlMode
 	waitTimeout
 	resultsCharset
+	autocommit
 )
 
 // The session variables that the proxy carries from one connection to the next. A SET of any other pins.
@@ -81,7 +82,9 @@ type variables struct {
 	status      uint16
 	dialect     sqltext.Dialect
 	waitTimeout time.Duration
-	scope       uint64 // equal for sessions of one identity with these values, whatever their realm
+	// manualCommit is autocommit = 0. Where that is the default, MySQL's status bit says otherwise.
+	manualCommit bool
+	scope        uint64 // equal for sessions of one identity with these values, whatever their realm
 }
 
 // readVariables returns a query for the schema and the portable variables, which no setting can distort.
@@ -134,7 +137,8 @@ func (r *realm) intern(values []string, status uint16) *variables {
 	}
 	v = &variables{values: values, status: status & sessionStatus, dialect: r.dialect}
 	v.scope = pattern.Hash(r.account.user, strconv.Itoa(int(r.account.capabilities)), key)
-	if len(values) > waitTimeout {
+	if len(values) > autocommit {
+		v.manualCommit = values[autocommit] == "0" || values[autocommit] == "'OFF'"
 		v.dialect = r.dialect.WithMode(strings.Trim(values[sqlMode], "'")).WithCharset(strings.Trim(values[clientCharset], "'"))
 		seconds, _ := strconv.Atoi(values[waitTimeout])
 		v.waitTimeout = time.Duration(seconds) * time.Second

@@ -39,7 +39,8 @@ type stage struct {
 
 func newStage(t *testing.T, flavor testbed.MySQLFlavor, poolSize int) *stage {
 	tb := testbed.For(t)
-	s := &stage{db: tb.MySQL(flavor), poolSize: poolSize, rows: readFile(t, "testdata/rows.sql")}
+	// From its cache of threads, MariaDB would give a direct connection the found rows of an earlier one.
+	s := &stage{db: tb.MySQL(flavor, "--thread-cache-size=0"), poolSize: poolSize, rows: readFile(t, "testdata/rows.sql")}
 	tb.Check(s.db.Exec("SET lock_wait_timeout = 20;" + readFile(t, "testdata/schema.sql") + s.rows))
 	s.proxy = startProxy(tb, s.db, poolSize)
 	root := tb.Path("runner")

@@ -54,34 +54,23 @@ func TestPipelinedCommandsGetTheServersOwnBytes(t *testing.T) {
 	onEachServer(t, func(t *testing.T, flavor testbed.MySQLFlavor) {
 		tb, db, proxy := sharedServer(t, flavor, "app_packets")
 		tb.Check(db.Exec("CREATE TABLE app_packets.t (id INT PRIMARY KEY, n INT DEFAULT 7); INSERT INTO app_packets.t VALUES (1, 1), (2, NULL)"))
-		for dialect, flags := range map[string]uint32{
-			"with EOF packets":      0,
-			"without EOF packets":   mysql.CLIENT_DEPRECATE_EOF,
-			"with session tracking": mysql.CLIENT_DEPRECATE_EOF | mysql.CLIENT_SESSION_TRACK,
-		} {
-			for name, commands := range pipelines {
-				t.Run(dialect+"/"+name, func(t *testing.T) {
-					want := pipeline(t, db.Addr, flags, commands)
-					expectSame(t, "first", want, pipeline(t, proxy.tcp, flags, commands))
-					expectSame(t, "again", want, pipeline(t, proxy.tcp, flags, commands))
-				})
-			}
+		for name, commands := range pipelines {
+			t.Run(name, func(t *testing.T) {
+				want := pipeline(t, db.Addr, commands)
+				expectSame(t, "first", want, pipeline(t, proxy.tcp, commands))
+				expectSame(t, "again", want, pipeline(t, proxy.tcp, commands))
+			})
 		}
 	})
 }
 
 // pipeline returns the packets that answer the commands.
-func pipeline(t *testing.T, address string, flags uint32, commands []string) (packets []string) {
+func pipeline(t *testing.T, address string, commands []string) (packets []string) {
 	t.Helper()
 	conn, err := client.Connect(address, testbed.MySQLUser, testbed.MySQLPassword, "app_packets", func(c *client.Conn) error {
+		// The proxy offers neither.
 		c.UnsetCapability(mysql.CLIENT_QUERY_ATTRIBUTES)
-		for _, flag := range []uint32{mysql.CLIENT_DEPRECATE_EOF, mysql.CLIENT_SESSION_TRACK} {
-			if flags&flag == 0 {
-				c.UnsetCapability(flag)
-			} else if err := c.SetCapability(flag); err != nil {
-				return err
-			}
-		}
+		c.UnsetCapability(mysql.CLIENT_DEPRECATE_EOF)
 		if err := c.SetCapability(mysql.CLIENT_MULTI_RESULTS); err != nil {
 			return err
 		}

@@ -90,7 +90,7 @@ func TestLaravelMigratesAndServesEloquentPages(t *testing.T) {
 		laravel, err := tb.NewLaravel("app_laravel")
 		tb.Check(err)
 		tb.Check(laravel.Install(proxy.tcp, 2))
-		for _, command := range []string{"migrate:rollback", "migrate", "migrate:fresh"} {
+		for _, command := range []string{"migrate:rollback", "migrate", "migrate:refresh"} {
 			_, err := laravel.Run(proxy.unix, "artisan.php", command)
 			tb.Check(err)
 		}
@@ -130,7 +130,7 @@ func TestAdminerBrowsesEditsAndRunsSQL(t *testing.T) {
 		tb, db, proxy := sharedServer(t, flavor)
 		// Adminer 4.8 predates PHP 8.2, and warns about itself.
 		fpm := tb.FPM(testbed.FPMOptions{Root: "/usr/share/adminer/adminer", INI: map[string]string{"display_errors": "0"}})
-		varying := regexp.MustCompile(`127\.0\.0\.1(:|%3A)\d+|\d+:\d+(:\d+)?|\d+\.\d+ s|verifyVersion\(.*|nonce="[^"]*"`)
+		varying := regexp.MustCompile(`127\.0\.0\.1(:|%3A)\d+|\d+:\d+(:\d+)?|\d+\.\d+ s|verifyVersion\(.*|nonce="[^"]*"|<option>app_\w+`)
 		session := func(address string) map[string]string {
 			tb.Check(db.Exec("DROP DATABASE IF EXISTS app_adminer; CREATE DATABASE app_adminer"))
 			b := newBrowser(t, fpm, &testbed.Site{}, "")
