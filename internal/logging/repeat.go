@@ -25,9 +25,10 @@ type repeat struct{ count int }
 func (o *output) admit(entry zapcore.Entry, fields []zapcore.Field) bool {
 	k := kind{message: entry.Message}
 	for _, field := range fields {
-		if field.Key == "listen" {
+		switch field.Key {
+		case "listen":
 			k.listen = field.String
-		} else if field.Key == "upstream" {
+		case "upstream":
 			k.upstream = field.String
 		}
 	}
