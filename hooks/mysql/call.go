@@ -261,7 +261,9 @@ func (c *client) finish() error {
 		if err := c.Flush(); err != nil {
 			return err
 		}
-		if err := c.resolveDoubts(); c.up.broken {
+		if err := c.resolveDoubts(); c.up.broken && c.up.interrupts.left {
+			return errHangUp
+		} else if c.up.broken {
 			return upstreamFailure(fmt.Errorf("while checking the session: %w", err))
 		} else if err != nil {
 			c.pins.cause = pinUnchecked

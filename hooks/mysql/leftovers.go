@@ -301,7 +301,7 @@ func (k *call) countsRows(mysql bool) bool {
 			return true
 		}
 	}
-	if k.info.Kind&(sqltext.Write|sqltext.Do|sqltext.Set|sqltext.DDL) == 0 || !mentions(k.text, "select") {
+	if mysql && k.info.Kind == sqltext.DDL || k.info.Kind&(sqltext.Write|sqltext.Do|sqltext.Set|sqltext.DDL) == 0 || !mentions(k.text, "select") {
 		return false
 	}
 	lexer := sqltext.NewLexer(k.text, k.dialect())

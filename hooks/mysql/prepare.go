@@ -245,7 +245,7 @@ func (c *client) ensurePrepared(s *statement) error {
 		reading := c.state
 		reading.variables = c.state.variables.readingAs(s.reading.variables)
 		// What could be prepared without a schema needs none.
-		if reading.schema = s.reading.schema; reading.schema == "" {
+		if reading.schema = s.reading.schema; reading.schema == "" || c.schemaless && reading.schema == c.state.schema {
 			reading.schema = unknownSchema
 		}
 		u.assume(reading)

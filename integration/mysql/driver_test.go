@@ -67,11 +67,13 @@ func (s *driverSuite) run(tb *testbed.T, address string, tests []string) (verdic
 func TestTheGoDriversOwnSuitePassesWhereItPassesDirectly(t *testing.T) {
 	onEachServer(t, func(t *testing.T, flavor testbed.MySQLFlavor) {
 		tb, suite := testbed.For(t), buildDriverSuite(t)
-		cert := tb.Cert(tb.CA())
+		ca := tb.CA()
+		cert := tb.Cert(ca)
 		db := tb.MySQL(flavor, "--max-connections=60", "--max-allowed-packet=2M", "--ssl-cert="+cert.File, "--ssl-key="+cert.KeyFile)
 		tb.Check(db.Exec("GRANT ALL ON *.* TO " + testbed.MySQLUser))
 		address := tb.Addr()
-		tb.Proxy("[[mysql]]\nlisten = [%q]\nupstream = %q\nlisten_cert_file = %q\nlisten_key_file = %q", address, db.Addr, cert.File, cert.KeyFile)
+		tb.Proxy("[[mysql]]\nlisten = [%q]\nupstream = %q\nlisten_cert_file = %q\nlisten_key_file = %q\ntls = true\nca_file = %q",
+			address, db.Addr, cert.File, cert.KeyFile, ca.File)
 
 		// Without performance_schema the suite skips its test of connection attributes, which the greeting does not offer.
 		proxied, output := suite.run(tb, address, suite.tests)

@@ -44,7 +44,7 @@ func (p *parser) word() {
 	case keyword && w.role != plain:
 		p.keyword(w)
 	}
-	if p.next.isSymbol(p.text, '(') && !(keyword && w.reserved) {
+	if p.next.isSymbol(p.text, '(') && (!keyword || !w.reserved) {
 		p.call(w, qualified)
 	}
 	p.advance()
