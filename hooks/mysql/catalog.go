@@ -15,10 +15,6 @@ const (
 	// table gains a trigger far more often than it is replaced by a view.
 	tableLife   = proofLife
 	triggerLife = time.Second
-	// maxReached bounds the tables that are followed from one name, through views and triggers.
-	maxReached = 64
-	// lookUpsAtOnce bounds a pipeline, so that neither side's buffers fill up while it writes.
-	lookUpsAtOnce = 32
 )
 
 // tableKey is a table as a statement uses it. What the catalog shows depends on the account.
@@ -50,7 +46,7 @@ type verdict struct {
 }
 
 // survey finds what the call's tables let it reach. Those that the catalog has
-// not been asked about lately are noted, and looked up before the connection is released.
+// not been asked about lately are noted, and looked up before the connection is next released.
 func (c *client) survey() {
 	const namesTables = sqltext.Select | sqltext.Write | sqltext.Do | sqltext.Set | sqltext.Show | sqltext.DDL
 	k := &c.call
@@ -112,97 +108,4 @@ func (c *client) surveyTable(schema, name sqltext.Token) {
 
 func isSystemSchema(name string) bool {
 	return strings.EqualFold(name, "information_schema") || strings.EqualFold(name, "performance_schema")
-}
-
-// inquiry follows one name through the catalog.
-type inquiry struct {
-	verdict
-	reached map[tableKey]bool
-}
-
-// step is a table that an inquiry has reached.
-type step struct {
-	*inquiry
-	tableKey
-	direct bool // the statement itself names it
-}
-
-// lookUp asks the catalog about the client's unchecked tables, and returns all that they reach.
-func (c *client) lookUp() (reach, error) {
-	c.disturb()
-	inquiries := map[tableKey]*inquiry{}
-	var steps []step
-	for key := range c.pins.unchecked {
-		inquiries[key] = &inquiry{verdict{reach: plainReach, at: now()}, map[tableKey]bool{key: true}}
-		steps = append(steps, step{inquiries[key], key, true})
-	}
-	c.pins.unchecked = nil
-	for len(steps) > 0 {
-		batch := steps[:min(len(steps), lookUpsAtOnce)]
-		steps = steps[len(batch):]
-		for _, s := range batch {
-			c.askCatalog(s, &steps)
-		}
-		if err := c.up.drain(); err != nil {
-			return reach{pins: true}, err
-		}
-	}
-	all := plainReach
-	for key, q := range inquiries {
-		c.hook.tables.put(key, q.verdict, len(key.schema)+len(key.name))
-		all.add(q.reach)
-	}
-	return all, nil
-}
-
-// askCatalog queues the questions about one table. The tables that its code names are added to next.
-func (c *client) askCatalog(s step, next *[]step) {
-	u, d := c.up, c.realm.dialect
-	ask := func(columns, from, schemaColumn, nameColumn, condition string, a answer) {
-		u.ask("SELECT "+columns+" FROM information_schema."+from+" WHERE "+schemaColumn+"="+textLiteral(s.schema)+
-			" AND "+nameColumn+"="+textLiteral(s.name)+condition+" LIMIT 100000", a)
-	}
-	body := answer{row: func(row [][]byte) { s.judge(row[0], d.WithMode(string(row[len(row)-1])), next) }}
-	seen := false
-	ask("1", "TABLES", "TABLE_SCHEMA", "TABLE_NAME", "", answer{row: func([][]byte) { seen = true }, done: func(err error) {
-		// A statement names only what its account can see, or what is no table. Code may run with other rights.
-		s.missing = s.missing || !seen
-		s.pins = s.pins || err != nil || !seen && !s.direct ||
-			seen && s.written && !c.realm.grants.seesTriggers(s.schema, s.name) && (!s.direct || !listsAllTriggers(d))
-	}})
-	ask("CAST(VIEW_DEFINITION AS BINARY),_binary'ANSI_QUOTES'", "VIEWS", "TABLE_SCHEMA", "TABLE_NAME", "", body)
-	if !s.written {
-		return
-	}
-	ask("CAST(ACTION_STATEMENT AS BINARY),CAST(SQL_MODE AS BINARY)", "TRIGGERS", "EVENT_OBJECT_SCHEMA", "EVENT_OBJECT_TABLE", "", body)
-	if d.MariaDB { // where a default can use a sequence or a variable
-		ask("CAST(COLUMN_DEFAULT AS BINARY),_binary'ANSI_QUOTES'", "COLUMNS", "TABLE_SCHEMA", "TABLE_NAME",
-			" AND (COLUMN_DEFAULT LIKE '%val(%' OR COLUMN_DEFAULT LIKE '%@%')", body)
-	}
-}
-
-// listsAllTriggers reports whether the server lists a table's triggers, without their bodies, to anyone who may write it.
-func listsAllTriggers(d sqltext.Dialect) bool { return d.MariaDB && d.Version >= 101100 }
-
-// judge takes in the code of a view, trigger or default. It is empty if the account may not read it.
-func (s step) judge(code []byte, d sqltext.Dialect, next *[]step) {
-	var body sqltext.Statement
-	body.ParseBody(code, d)
-	s.add(reach{pins: len(code) == 0 || body.Pins != 0, pure: body.Pure, repeatable: body.Repeatable})
-	for schema, name := range sqltext.Tables(code, d) {
-		key := s.tableKey
-		if key.name = string(name.AppendValue(nil, code, d)); schema.Kind != sqltext.None {
-			key.schema = string(schema.AppendValue(nil, code, d))
-		}
-		switch {
-		case s.pins || s.reached[key]:
-		case isSystemSchema(key.schema):
-			s.repeatable = false
-		case len(s.reached) >= maxReached:
-			s.pins = true
-		default:
-			s.reached[key] = true
-			*next = append(*next, step{s.inquiry, key, false})
-		}
-	}
 }

@@ -241,7 +241,11 @@ func (c *client) resolveDoubts() error {
 	if len(p.unchecked) == 0 || c.pinReason() != "" {
 		return nil
 	}
-	found, err := c.lookUp()
+	l := c.call.lookup
+	if l == nil {
+		l = c.beginLookup()
+	}
+	found, err := c.finishLookup(l)
 	if found.pins {
 		p.cause = pinCatalog
 	}

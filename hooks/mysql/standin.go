@@ -109,7 +109,7 @@ func (c *client) vet() error {
 		defer c.release()
 		c.arm()
 	}
-	_, err := c.lookUp()
+	_, err := c.finishLookup(c.beginLookup())
 	return err
 }
 
