@@ -164,7 +164,8 @@ func (c *client) receivePassword(user string, p []byte) (string, error) {
 		} else if err != nil {
 			return "", err
 		}
-	} else if !c.private() {
+	} else if !c.private() && bytes.IndexByte(p, 0) != len(p)-1 {
+		// libmariadb sends the password in clear whenever it would have liked TLS. Anything else is for another key.
 		return "", denied(user, "the client must ask the proxy for its RSA key, and not use the server's")
 	}
 	return string(bytes.TrimSuffix(p, []byte{0})), nil

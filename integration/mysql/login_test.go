@@ -136,6 +136,25 @@ func TestEveryKindOfAccountLogsInAsItDoesDirectly(t *testing.T) {
 	})
 }
 
+func TestTheCommandLineClientCanBeFirstToLogInToARareKindOfAccount(t *testing.T) {
+	onEachServer(t, func(t *testing.T, flavor testbed.MySQLFlavor) {
+		tb, db := accountServer(t, flavor)
+		tb.Check(db.Exec(map[testbed.MySQLFlavor]string{
+			testbed.MariaDB: "INSTALL SONAME 'auth_ed25519'; CREATE USER rare IDENTIFIED VIA ed25519 USING PASSWORD('pw')",
+			testbed.MySQL84: "CREATE USER rare IDENTIFIED WITH sha256_password BY 'pw'",
+		}[flavor]))
+		for _, option := range []string{"--ssl", "--skip-ssl"} {
+			proxy := proxyTo(tb, db.Addr, "")
+			out, err := tb.Run(testbed.Command{Args: []string{
+				"mariadb", "--no-defaults", option, "-h127.0.0.1", "-P" + port(proxy.tcp), "-urare", "-ppw", "-Ne", "SELECT CURRENT_USER()",
+			}})
+			if err != nil || out != "rare@%\n" {
+				t.Errorf("%s: %q, %v", option, out, err)
+			}
+		}
+	})
+}
+
 func TestChangesToAccountsReachNewLoginsWithinSixSeconds(t *testing.T) {
 	onEachServer(t, func(t *testing.T, flavor testbed.MySQLFlavor) {
 		tb, db := accountServer(t, flavor)
