@@ -78,7 +78,8 @@ func (u *upstream) inspect(ctx context.Context) (*findings, error) {
 			mayBeBySocket = bytes.Contains(row[0], []byte("_socket"))
 		}})
 	}
-	// These statements must leave no trace: a new session has found no rows, and has no warnings.
+	// These statements must leave no trace: a new session has no transaction, has found no rows, and has no warnings.
+	u.ask("ROLLBACK AND NO CHAIN NO RELEASE", answer{done: needed})
 	u.ask(readNothing, answer{done: needed})
 	if err := u.within(ctx, u.drain); err != nil {
 		return nil, err

@@ -1,6 +1,8 @@
 package mysql
 
 import (
+	"math"
+
 	proto "github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/hookproxy/hookproxy/hooks/mysql/sqltext"
@@ -57,9 +59,7 @@ func (l *leftovers) copy(from *counters, what sqltext.Use) {
 	}
 	if what&warnings != 0 {
 		l.diagnostics = from.diagnostics
-		if len(l.conditions) > 0 {
-			l.warningCount = max(l.warningCount, uint64(l.announced))
-		}
+		l.announced = uint16(min(l.warningCount, math.MaxUint16))
 	}
 }
 
@@ -141,7 +141,7 @@ func (c *client) clearsWarnings() bool {
 	if !c.realm.dialect.MariaDB {
 		return k.text != nil
 	}
-	return k.reach.tables || k.info.Kind&sqltext.Write != 0
+	return k.reach.tables || k.info.Kind&(sqltext.Write|sqltext.Show) != 0
 }
 
 // noteFoundRows says whether FOUND_ROWS() is now the number of rows sent, or something that only the connection knows.
@@ -150,6 +150,10 @@ func (c *client) noteFoundRows() (known, unread sqltext.Use) {
 	const never = sqltext.Empty | sqltext.Diagnostics | sqltext.Begin | sqltext.End | sqltext.Savepoint | sqltext.UseSchema
 	live := l.live&foundRows != 0
 	switch kind := k.info.Kind; {
+	case kind == sqltext.Diagnostics && r.hasRows && mentions(k.text, "count"): // a SELECT in disguise
+		l.foundRows = 1
+		return foundRows, 0
+	case kind == sqltext.Show && k.showsDefinition():
 	case kind&^never == 0 || k.command == proto.COM_STMT_PREPARE:
 	case r.failure != nil:
 		if live {
@@ -162,6 +166,14 @@ func (c *client) noteFoundRows() (known, unread sqltext.Use) {
 		return 0, foundRows
 	}
 	return 0, 0
+}
+
+// showsDefinition reports whether the call is SHOW CREATE or SHOW GRANTS, which unlike most are no SELECT inside.
+func (k *call) showsDefinition() bool {
+	lexer := sqltext.NewLexer(k.text, k.dialect())
+	lexer.Next()
+	second := lexer.Next()
+	return second.Is(k.text, "CREATE") || second.Is(k.text, "GRANTS")
 }
 
 // countsRows reports whether a statement that is no query sets FOUND_ROWS().

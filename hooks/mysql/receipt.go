@@ -124,6 +124,9 @@ func (c *client) recall() error {
 	if !ok {
 		l.lost |= l.unread
 	} else {
+		if r := l.receipt; len(r.conditions) > 0 {
+			r.warningCount = max(r.warningCount, uint64(l.announced))
+		}
 		l.copy(&l.receipt.counters, l.unread)
 	}
 	l.waiting, l.coming, l.unread = false, false, 0

@@ -81,10 +81,10 @@ func (c *client) restoreLeftovers(want state) ([]byte, error) {
 	onConnection := l.unread&insertID != 0 || u.residue.known && u.residue.insertID == l.insertID
 	setID := k.ownInsertID && !onConnection
 	setWarnings := uses&warnings != 0 && l.live&warnings == 0 && (l.warningCount > 0 || !u.residue.quiet)
-	// Stored code cannot be rewritten, so it must find the count on the connection.
-	setFound := k.pins&sqltext.PinsOpaque != 0 && l.live&foundRows == 0
-	if setID || setWarnings || setFound {
-		setWarnings, setFound = uses&warnings != 0, k.pins&sqltext.PinsOpaque != 0
+	// Stored code and the later statements of a text are not rewritten, so they must find the count on the connection.
+	setFound := uses&foundRows != 0 && (k.pins&sqltext.PinsOpaque != 0 || k.info.Kind&sqltext.Multi != 0)
+	if setID || setWarnings || setFound && l.live&foundRows == 0 {
+		setWarnings = uses&warnings != 0
 		if c.disturb(); l.unread&(uses|insertID) != 0 {
 			if err := c.recall(); err != nil {
 				return nil, err
@@ -108,8 +108,13 @@ func (c *client) restoreLeftovers(want state) ([]byte, error) {
 		c.disturb()
 		return set, nil
 	}
-	if setFound && l.foundRows <= maxFoundAgain {
-		c.raiseAgain(findRows(l.foundRows))
+	if setFound && l.live&foundRows == 0 && l.foundRows <= maxFoundAgain {
+		// On MySQL, raising warnings would change the count, and a CALL clears them before it starts.
+		if query := findRows(l.foundRows); k.info.Kind == sqltext.Call && !c.realm.dialect.MariaDB {
+			u.ask(query, answer{done: func(error) {}})
+		} else {
+			c.raiseAgain(query)
+		}
 		l.live |= foundRows
 	} else if setWarnings {
 		c.raiseAgain(readNothing)

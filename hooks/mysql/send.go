@@ -106,7 +106,8 @@ func (c *client) fitConnection() ([]byte, error) {
 			return nil, err
 		}
 	}
-	if k.lookup = nil; !k.held && len(c.pins.unchecked) > 0 {
+	// Where autocommit is off by default, the questions would open a transaction.
+	if k.lookup = nil; !k.held && len(c.pins.unchecked) > 0 && !u.state.variables.manualCommit {
 		k.lookup = c.beginLookup() // ahead of the call, in its round trip
 	}
 	if k.command == proto.COM_STMT_EXECUTE || k.command == proto.COM_STMT_SEND_LONG_DATA {

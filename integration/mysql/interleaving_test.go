@@ -25,7 +25,7 @@ var moves = map[int][]string{
 		"SELECT id FROM t WHERE id > % ORDER BY id LIMIT 1, 2", "SELECT name, '%x' + 0 FROM app.t WHERE id = 3",
 		"UPDATE app.t SET n = n + ? WHERE id = # <- [%]", "INSERT IGNORE INTO app.tiny VALUES ('long', %00)",
 		"INSERT INTO app.log (note) VALUES (LAST_INSERT_ID()), (ROW_COUNT())", "SELECT nonsense%",
-		"SELECT DATABASE(), @@sql_mode, FROM_UNIXTIME(0), COLLATION('a'), @@autocommit", "SELECT COUNT(*), MAX(id) FROM app.log",
+		"SELECT DATABASE(), @@sql_mode, FROM_UNIXTIME(0), COLLATION('a'), @@autocommit", "SELECT COUNT(note), MAX(note) FROM app.log",
 		"START TRANSACTION | UPDATE app.t SET n = % WHERE id = # | COMMIT", "START TRANSACTION | SELECT SUM(n) FROM app.t | ROLLBACK",
 		".prepare s SELECT *, LAST_INSERT_ID() FROM t WHERE id = ? | .execute s [%] | .execute s [%]",
 	},
@@ -36,7 +36,12 @@ var moves = map[int][]string{
 		"INSERT INTO app.t (id) VALUES (#)", "INSERT INTO app.audited VALUES (#0%)", "SELECT * FROM app.v_insert_id",
 		"SET @v = '#%' | SELECT @v | .connect", "INSERT INTO app.counted VALUES (%) | SELECT @count | .connect", ".connect",
 		"CREATE TEMPORARY TABLE app.tmp ENGINE=MEMORY SELECT '#' kind | SELECT * FROM app.tmp | DROP TEMPORARY TABLE app.tmp",
-		"SELECT * FROM app.tmp", "SELECT GET_LOCK('l', 0) | SELECT IS_FREE_LOCK('l') | SELECT RELEASE_LOCK('l')",
+		"SHOW CREATE TABLE app.tiny", "SHOW ERRORS", "SHOW COUNT(*) WARNINGS", "SELECT app.f_double(%) | .connect", "SELECT 'x' + %",
+		"CALL app.p_leftovers() | .connect", "SET time_zone = CONCAT('+0', %, ':00')", "SET NAMES utf8mb4 COLLATE utf8mb4_bin",
+		"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED", "SET group_concat_max_len = %", "COMMIT", "SAVEPOINT s",
+		"DELETE FROM app.t WHERE id = 9", "REPLACE INTO app.plain SELECT id FROM app_other.t WHERE id < %", "DO 'x' + %",
+		"SELECT id FROM app_other.t WHERE id < % UNION SELECT 9 ORDER BY 1",
+		"SELECT * FROM app.tmp", "SELECT GET_LOCK('l', 0) FROM app.t WHERE id = # | SELECT IS_FREE_LOCK('l') | SELECT RELEASE_LOCK('l')",
 	},
 }
 
