@@ -22,7 +22,7 @@ type Runtime struct {
 	Scripts  Scripts
 
 	slowCall  atomic.Int64
-	listeners atomic.Pointer[[]net.Addr]
+	listeners atomic.Pointer[[]Listener]
 	observers observers
 	crowding  crowding
 	overlap   overlapState
@@ -50,11 +50,17 @@ func (r *Runtime) Close() { close(r.stop) }
 // SetSlowCall makes calls that take longer than limit appear in the log. Zero turns that off.
 func (r *Runtime) SetSlowCall(limit time.Duration) { r.slowCall.Store(int64(limit)) }
 
+// Listener is an address on which the process listens.
+type Listener struct {
+	Addr  net.Addr
+	Table Table // nil for the process's own sockets
+}
+
 // SetListeners records every address on which the process listens.
-func (r *Runtime) SetListeners(addresses []net.Addr) { r.listeners.Store(&addresses) }
+func (r *Runtime) SetListeners(listeners []Listener) { r.listeners.Store(&listeners) }
 
 // Listeners returns the process's own addresses, which no client may be relayed to.
-func (r *Runtime) Listeners() []net.Addr { return *r.listeners.Load() }
+func (r *Runtime) Listeners() []Listener { return *r.listeners.Load() }
 
 // Coroutines returns the running coroutines, oldest first.
 func (r *Runtime) Coroutines() []*Coroutine {

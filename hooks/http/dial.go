@@ -7,9 +7,9 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
-	"sync"
 	"syscall"
 
+	"github.com/hookproxy/hookproxy/multiplex"
 	"github.com/hookproxy/hookproxy/multiplex/socket"
 )
 
@@ -18,10 +18,6 @@ var (
 	errOwnListener = errors.New("the target is one of the proxy's own listeners")
 	errConfined    = errors.New("a listener off loopback reaches no loopback or link-local address")
 )
-
-// routes holds the open tables that have an upstream, as keys. A hooked script
-// may call a route's listener, so a forward proxy does not refuse those.
-var routes sync.Map
 
 // awsMetadata is the one metadata address that is not link-local.
 var awsMetadata = netip.MustParseAddr("fd00:ec2::254")
@@ -79,7 +75,7 @@ func (h *hook) dial(ctx context.Context, to endpoint) (*upstream, error) {
 	if _, err := netip.ParseAddr(to.address.Host()); err != nil {
 		up.resolved, up.ip = to.address.Host(), up.conn.Peer().Addr.Addr()
 	}
-	up.ownListener = h.isOwn(conn.RemoteAddr().(*net.TCPAddr).AddrPort())
+	_, up.ownListener = h.ownListener(conn.RemoteAddr().(*net.TCPAddr).AddrPort())
 	return up, nil
 }
 
@@ -89,19 +85,25 @@ func (h *hook) mayReach(to netip.AddrPort, confined bool) error {
 	if confined && (ip.IsLoopback() || ip.IsUnspecified() || ip.IsLinkLocalUnicast() || ip.IsMulticast() || ip == awsMetadata) {
 		return errConfined
 	}
-	// The operator chose a route's upstream, so only a loop is refused there.
-	if port := int(to.Port()); h.isOwn(to) && (listensOn(h.table, port) || h.route == nil && (confined || !isRoute(port))) {
+	own, isOwn := h.ownListener(to)
+	table, _ := own.Table.(*Table)
+	// A hooked script may call a route's listener. The operator chose a route's upstream, so only a loop is refused there.
+	isRoute := table != nil && table.Upstream != ""
+	if isOwn && (listensOn(h.table, int(to.Port())) || h.route == nil && (confined || !isRoute)) {
 		return errOwnListener
 	}
 	return nil
 }
 
-// isOwn reports whether this process listens at to.
-func (h *hook) isOwn(to netip.AddrPort) bool {
-	return slices.ContainsFunc(h.service.Runtime.Listeners(), func(address net.Addr) bool {
-		listener, ok := address.(*net.TCPAddr)
-		return ok && listener.Port == int(to.Port()) && accepts(listener.AddrPort().Addr().Unmap(), to.Addr().Unmap().WithZone(""))
-	})
+// ownListener returns the proxy's listener at to, if it has one.
+func (h *hook) ownListener(to netip.AddrPort) (multiplex.Listener, bool) {
+	for _, own := range h.service.Runtime.Listeners() {
+		bound, ok := own.Addr.(*net.TCPAddr)
+		if ok && bound.Port == int(to.Port()) && accepts(bound.AddrPort().Addr().Unmap(), to.Addr().Unmap().WithZone("")) {
+			return own, true
+		}
+	}
+	return multiplex.Listener{}, false
 }
 
 // accepts reports whether a connection to ip would reach a socket bound to bound.
@@ -114,13 +116,6 @@ func accepts(bound, ip netip.Addr) bool {
 		network, ok := address.(*net.IPNet)
 		return ok && network.IP.Equal(ip.AsSlice())
 	})
-}
-
-func isRoute(port int) (found bool) {
-	for table := range routes.Range {
-		found = found || listensOn(table.(*Table), port)
-	}
-	return found
 }
 
 func listensOn(table *Table, port int) bool {

@@ -63,16 +63,12 @@ func (t *Table) Open(service *multiplex.Service) (multiplex.Hook, error) {
 	if len(h.overlap) > 0 {
 		h.early = multiplex.NewOverlap(service, multiplex.Parallel)
 	}
-	if h.route != nil {
-		routes.Store(t, nil)
-	}
 	return h, nil
 }
 
 // Close implements multiplex.Hook.
 func (h *hook) Close() {
 	h.background.Wait()
-	routes.Delete(h.table)
 	h.pool.Close()
 }
 

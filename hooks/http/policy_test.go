@@ -53,7 +53,7 @@ func TestOnlyURLsThatStayUnderAPrefixAreDeclaredSafe(t *testing.T) {
 func TestConfinedClientsReachNothingThatOnlyThisHostCan(t *testing.T) {
 	runtime := multiplex.NewRuntime(zap.NewNop(), t.TempDir())
 	defer runtime.Close()
-	runtime.SetListeners([]net.Addr{net.TCPAddrFromAddrPort(netip.MustParseAddrPort("192.0.2.1:3307"))})
+	runtime.SetListeners([]multiplex.Listener{{Addr: net.TCPAddrFromAddrPort(netip.MustParseAddrPort("192.0.2.1:3307"))}})
 	h := &hook{table: newTable(), service: &multiplex.Service{Runtime: runtime}}
 	for address, want := range map[string]error{
 		"127.9.9.9:80": errConfined, "[::1]:80": errConfined, "[::ffff:127.0.0.1]:80": errConfined, "0.0.0.0:80": errConfined,

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -148,6 +149,22 @@ func TestUpgradeRunsTheBinaryThatIsThereNowAndTellsSystemd(t *testing.T) {
 	}
 	tb.Check(p.Signal(syscall.SIGTERM))
 	hear("STOPPING=1")
+}
+
+// The old process's route closes first, having no client, while its forward proxy still has one.
+func TestAnOldForwardProxyStillReachesTheRoutesAfterAnUpgrade(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	conn, err := testbed.Dial(s.listen["FORWARD"])
+	s.Check(err)
+	s.OnClose(conn.Close)
+	s.await("it is admitted", func() bool { return s.status().Hooks[3].Accepted == 2 })
+	run(s.T, s.proxy, "upgrade")
+	time.Sleep(200 * time.Millisecond)
+	_, err = fmt.Fprintf(conn, "GET http://%s/?id=7 HTTP/1.0\r\n\r\n", s.listen["ROUTE"])
+	s.Check(err)
+	reply, _ := io.ReadAll(conn)
+	mustHold(t, string(reply), "200 OK", "7,7,7")
 }
 
 func TestADroppedListenerServesRunningScriptsAndThenCloses(t *testing.T) {

@@ -46,10 +46,10 @@ type (
 		Hooks                    []hookStatus
 	}
 	hookStatus struct {
-		Hook                                 string
-		Clients, Connections, Calls, Claimed int
-		Saved                                int `json:"round_trips_saved"`
-		Pins                                 map[string]struct{ Now, Total int }
+		Hook                                           string
+		Clients, Connections, Calls, Claimed, Accepted int
+		Saved                                          int `json:"round_trips_saved"`
+		Pins                                           map[string]struct{ Now, Total int }
 	}
 	coroutine struct {
 		ID                             int

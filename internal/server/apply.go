@@ -53,13 +53,11 @@ func (s *server) apply(next *config.Config, parent *parent) error {
 		services = append(services, t.service)
 	}
 	s.admin.SetServices(services)
-	for _, l := range c.listeners {
-		s.listeners[l.address] = l
-	}
-	s.publishListeners()
 	for i, l := range c.listeners {
+		s.listeners[l.address] = l
 		l.serve(c.endpoints[i], s.runtime)
 	}
+	s.publishListeners()
 
 	for address, l := range s.listeners {
 		// A replaced table's listeners outlast it for a while.
@@ -149,7 +147,7 @@ func (s *server) endpoints(c *config.Config, setup *php.Setup, tables []*table) 
 	}
 	for _, t := range tables {
 		for _, address := range t.Common().Listen {
-			all = append(all, endpoint{address: address, access: t.Common().Access(), service: t.service,
+			all = append(all, endpoint{address: address, access: t.Common().Access(), service: t.service, table: t.Table.Table,
 				admit: t.service.Admit, locate: t.Locate, setting: "listen"})
 		}
 	}

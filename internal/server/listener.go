@@ -19,6 +19,7 @@ type endpoint struct {
 	access  socket.Access
 	admit   func(net.Conn)
 	service *multiplex.Service // nil for the process's own sockets
+	table   multiplex.Table    // likewise
 	locate  func(error) error  // with setting, says which line of the config is to blame
 	setting string
 }
@@ -139,9 +140,9 @@ func (s *server) closeListenersOf(service *multiplex.Service) {
 }
 
 func (s *server) publishListeners() {
-	var addresses []net.Addr
+	var all []multiplex.Listener
 	for _, l := range s.listeners {
-		addresses = append(addresses, l.Addr())
+		all = append(all, multiplex.Listener{Addr: l.Addr(), Table: l.endpoint.table})
 	}
-	s.runtime.SetListeners(addresses)
+	s.runtime.SetListeners(all)
 }
