@@ -32,6 +32,21 @@ func (p *Pool[K, C]) Fresh(key K, dial func(ctx context.Context) (C, error)) (*L
 			return nil, ErrExhausted
 		}
 	}
+	return p.fresh(s, replaced, dial)
+}
+
+// Replace is [Pool.Fresh] in the place of an exclusive lease, which it ends. That
+// connection is closed first, so the upstream never sees one more than before.
+func (l *Lease[K, C]) Replace(dial func(ctx context.Context) (C, error)) (*Lease[K, C], error) {
+	p := l.pool
+	p.mu.Lock()
+	l.borrowers = 0
+	p.service.Stats.Borrowed.Add(-1)
+	return p.fresh(l.shelf, l, dial)
+}
+
+// fresh is called with the pool's lock, and releases it.
+func (p *Pool[K, C]) fresh(s *shelf[K, C], replaced *Lease[K, C], dial func(ctx context.Context) (C, error)) (*Lease[K, C], error) {
 	era := s.reserve(replaced)
 	p.mu.Unlock()
 

@@ -62,6 +62,23 @@ func crowd(t *testing.T, pool *testPool, n int, hold time.Duration) time.Duratio
 	return time.Since(began)
 }
 
+func TestAReplacedConnectionIsClosedBeforeItsSuccessorOpens(t *testing.T) {
+	upstream := &testUpstream{}
+	withPool(t, 1, 0, upstream, func(t *testing.T, pool *testPool) {
+		old := borrow(t, pool, "a")
+		next, err := old.Replace(func(ctx context.Context) (*testConn, error) { return upstream.dial(ctx, "a") })
+		if err != nil {
+			t.Fatal(err)
+		}
+		next.Release(true)
+		again := borrow(t, pool, "a")
+		defer again.Release(true)
+		if _, peak := upstream.counts(); peak != 1 || again.Conn == old.Conn {
+			t.Errorf("%d connections were open at once, or the old one was lent again", peak)
+		}
+	})
+}
+
 func TestABurstOfQuickCallsStaysWithinThePoolSize(t *testing.T) {
 	upstream := &testUpstream{}
 	withPool(t, 16, 0, upstream, func(t *testing.T, pool *testPool) {

@@ -98,7 +98,7 @@ func (h *hook) prove(id identity, oldest instant) (*account, error) {
 		a = &account{identity: id, hook: h, realms: map[*server]*realm{}}
 	}
 	for a.proved.get() < oldest || !a.open() {
-		l, err := h.pool.Fresh(a, func(ctx context.Context) (*upstream, error) { return h.dial(ctx, a) })
+		l, err := a.freshLease()
 		switch {
 		case err == nil:
 			l.Release(true)
@@ -112,6 +112,22 @@ func (h *hook) prove(id identity, oldest instant) (*account, error) {
 	h.accounts.put(id, a, len(id.user)+len(id.password)+1<<10)
 	h.rememberPassword(id, true)
 	return a, nil
+}
+
+// freshLease opens a connection. In a full pool it replaces one of the account's own, but never the
+// last: if the password has been revoked, the clients that are logged in still need that.
+func (a *account) freshLease() (*lease, error) {
+	h := a.hook
+	dial := func(ctx context.Context) (*upstream, error) { return h.dial(ctx, a) }
+	if a.connections.Load() < 2 || h.service.Stats.Connections.Load() < int64(h.table.PoolSize) {
+		return h.pool.Fresh(a, dial)
+	}
+	asked := now()
+	l, err := h.pool.Borrow(nil, a, nil)
+	if err != nil || a.proved.get() >= asked && !l.Conn.owed.open() { // the pool has grown meanwhile
+		return l, err
+	}
+	return l.Replace(dial)
 }
 
 // proveInPlace is for when no connection can be added. It waits for its turn, and logs in again on the one that it gets.
