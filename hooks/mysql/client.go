@@ -3,6 +3,7 @@ package mysql
 import (
 	"errors"
 	"io"
+	"net"
 	"os"
 	"sync/atomic"
 	"syscall"
@@ -245,7 +246,7 @@ func (c *client) part(err error) {
 	refusal := refusalIn(err)
 	switch {
 	case refusal != nil:
-	case errors.Is(err, errHangUp), errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET), c.Failed():
+	case errors.Is(err, errHangUp), errors.Is(err, io.EOF), errors.Is(err, net.ErrClosed), errors.Is(err, syscall.ECONNRESET), c.Failed():
 	case errors.Is(err, errUpstream):
 		c.co.Log().Warn("a client was disconnected", zap.Error(err))
 	case errors.Is(err, errTooLarge):

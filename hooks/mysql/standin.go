@@ -90,7 +90,7 @@ func (c *client) serveRead(reply []byte, after *aftermath) {
 		known |= foundRows
 	}
 	if after.clears {
-		known |= warnings
+		known, l.announced = known|warnings, 0
 	}
 	l.copy(&after.counters, known)
 	l.know(known)
