@@ -20,6 +20,9 @@ var (
 const (
 	// farewell bounds the time for a last error to reach a client, or for a server to notice a half-close.
 	farewell = time.Second
+	// closeDelay lets a client begin to read before it is cut off in a call. If phpredis finds the connection closed
+	// already, it opens another, and waits there for the reply until its read timeout. A network is rarely that quick.
+	closeDelay = 200 * time.Millisecond
 	// lastReplies bounds the wait for the replies to a client that has closed its sending side.
 	lastReplies = 30 * time.Second
 )
@@ -50,12 +53,21 @@ func (c *client) leave(cause error) {
 	c.flush()
 	c.abort(cause)
 	c.out.await(0)
+	if c.lostACall() {
+		time.Sleep(closeDelay)
+	}
 	c.out.end()
 	// A close with unread input would reset the connection, which can destroy the last replies.
 	_ = c.conn.SetReadDeadline(time.Now().Add(farewell))
 	for c.conn.Fill() == nil {
 		c.conn.Discard(len(c.conn.Buffered()))
 	}
+}
+
+func (c *client) lostACall() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.newest != nil && errors.Is(c.failure, errLinkLost)
 }
 
 // hangUp shows the server that the client has left, if a call may block: it must not pop a job for nobody.

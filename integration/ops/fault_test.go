@@ -69,6 +69,8 @@ func testUpstreamFaults(t *testing.T, mysql testbed.MySQLFlavor, redis testbed.R
 			for _, v := range l.finish() {
 				if v.began.After(slowed) {
 					t.Errorf("a slow upstream failed a page: %+v", v)
+				} else if v.ended.Sub(v.began) > length+45*time.Second {
+					t.Errorf("a page waited for PHP's own timeout of a minute: %+v", v)
 				}
 			}
 		})
