@@ -110,6 +110,9 @@ func (c *client) notePins() {
 		return
 	}
 	p.lasting |= k.pins &^ (undoable | sqltext.PinNextTransaction)
+	if k.pins&sqltext.PinSetting != 0 && mentions(k.text, "profiling") {
+		p.lasting |= sqltext.PinUnknown // MariaDB keeps the profiles, with their SQL, through a reset
+	}
 	p.nextTransaction = p.nextTransaction && !r.committed || k.pins&sqltext.PinNextTransaction != 0
 	if k.reach.pins {
 		p.cause = pinCatalog

@@ -66,14 +66,19 @@ type job struct {
 func (s *stage) compare(t *testing.T, driver string, c *differentialCase) {
 	admin := s.proxy.admin()
 	want := s.play(t, "directly", c, job{Driver: driver, Address: s.db.Addr})
-	expectSame(t, "alone", want, s.play(t, "alone", c, job{Driver: driver, Address: s.proxy.tcp, Admin: admin}))
+	if driver != "pdo-emulated" { // alone, it would send what mysqli does
+		expectSame(t, "alone", want, s.play(t, "alone", c, job{Driver: driver, Address: s.proxy.tcp, Admin: admin}))
+	}
 	expectSame(t, "among bystanders", want,
 		s.play(t, "among bystanders", c, job{Driver: driver, Address: s.proxy.unix, Admin: admin, Interfere: true}))
 }
 
 var (
 	changesRows = regexp.MustCompile(`INSERT |REPLACE |UPDATE |DELETE |CREATE |CALL |LOAD `)
-	takesIDs    = regexp.MustCompile(`INSERT |REPLACE |p_insert|LOAD `)
+	takesIDs    = map[string]*regexp.Regexp{
+		"t":   regexp.MustCompile(`(INTO|TABLE) (app\.)?t\b|p_insert`),
+		"log": regexp.MustCompile(`(INTO|TABLE) (app\.)?(log|audited)\b`),
+	}
 )
 
 // play returns the transcript of one run, and puts the rows back.
@@ -86,9 +91,11 @@ func (s *stage) play(t *testing.T, how string, c *differentialCase, j job) []str
 	}
 	page, err := s.fpm.Do(testbed.Request{Method: http.MethodPost, URI: "/index.php", Body: string(body)})
 	if c.mentions(changesRows) {
-		restore := s.rows
-		if c.mentions(takesIDs) {
-			restore += "ALTER TABLE t AUTO_INCREMENT = 1; ALTER TABLE log AUTO_INCREMENT = 1"
+		restore := strings.TrimSuffix(s.rows, ";\n")
+		for table, pattern := range takesIDs {
+			if c.mentions(pattern) {
+				restore += "; ALTER TABLE " + table + " AUTO_INCREMENT = 1"
+			}
 		}
 		if err := s.db.Exec(restore); err != nil {
 			t.Errorf("%s: putting the rows back: %v", how, err)

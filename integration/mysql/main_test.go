@@ -2,13 +2,18 @@
 package mysql_test
 
 import (
+	"flag"
 	"path/filepath"
 	"testing"
 
 	"github.com/hookproxy/hookproxy/integration/testbed"
 )
 
-func TestMain(m *testing.M) { testbed.Main(m) }
+func TestMain(m *testing.M) {
+	// Several tests mostly wait, so more run at once than a small machine has cores, unless -parallel says otherwise.
+	_ = flag.Set("test.parallel", "6") // the flag exists, and takes a number
+	testbed.Main(m)
+}
 
 // onEachServer runs a test in parallel on MariaDB and on MySQL.
 func onEachServer(t *testing.T, test func(*testing.T, testbed.MySQLFlavor)) {

@@ -35,7 +35,7 @@ class Play
         }
         array_map(fn ($client) => $client->close(), $this->clients);
         $this->clients = $this->variables = [];
-        $this->bystanders->inspect($this->job['admin'] ? $this->job['poolSize'] : 1);
+        $this->bystanders->inspect($this->job['interfere'] ? $this->job['poolSize'] : 1);
         ksort($this->bystanders->views);
         foreach ($this->bystanders->views as $view => $_) {
             $this->transcript[] = "others see $view";
