@@ -117,7 +117,7 @@ func (c *client) notePins() {
 	if k.reach.pins {
 		p.cause = pinCatalog
 	}
-	explained := c.noteHolds() || k.setsVariables || k.newSchema != "" || r.changed && k.hasOwnSettings()
+	explained := c.noteHolds() || k.setsVariables || k.newSchema != "" || r.changed && (k.hasOwnSettings() || c.visitedSchema())
 	if r.changed && !explained && !p.forGood() {
 		p.cause = pinTracked
 	}
@@ -129,6 +129,13 @@ func (c *client) notePins() {
 func (k *call) hasOwnSettings() bool {
 	lexer := sqltext.NewLexer(k.text, k.dialect())
 	return k.info.Kind&sqltext.Multi == 0 && (lexer.Next().Is(k.text, "SET") && lexer.Next().Is(k.text, "STATEMENT") || mentions(k.text, "set_var("))
+}
+
+// visitedSchema reports whether the call may be a statement that was prepared in another schema than the
+// connection's. The server goes there and back to run it, and tracks that as a change.
+func (c *client) visitedSchema() bool {
+	k := &c.call
+	return k.command == proto.COM_STMT_EXECUTE && (k.reading.schema != c.up.state.schema || k.info.Pure && !k.reach.tables)
 }
 
 // noteHolds follows what is taken and released by name. It reports whether that accounts for a tracked change.
