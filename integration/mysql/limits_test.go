@@ -86,3 +86,30 @@ func TestAnIdleConnectionThatTheServerClosesFailsNoCall(t *testing.T) {
 		}
 	})
 }
+
+func TestLeftoversOutliveTheConnectionThatThePoolCloses(t *testing.T) {
+	onEachServer(t, func(t *testing.T, flavor testbed.MySQLFlavor) {
+		tb, db, _ := sharedServer(t, flavor, "app_outlive")
+		tb.Check(db.Exec("CREATE TABLE app_outlive.t (id INT AUTO_INCREMENT PRIMARY KEY, n TINYINT) AUTO_INCREMENT = 70"))
+		proxy := proxied{tcp: tb.Addr()}
+		proxy.Proxy = tb.Proxy("[[mysql]]\nlisten = [%q]\nupstream = %q\nidle_timeout = \"100ms\"", proxy.tcp, db.Addr)
+		pool, err := tb.OpenMySQL(proxy.tcp, testbed.MySQLUser, testbed.MySQLPassword, "app_outlive")
+		tb.Check(err)
+		conn, err := pool.Conn(t.Context())
+		tb.Check(err)
+		defer func() { _ = conn.Close() }()
+		_, err = conn.ExecContext(t.Context(), "INSERT IGNORE INTO t (n) VALUES (1000), (1000), (1)")
+		tb.Check(err)
+		tb.Eventually(func() error {
+			if open := proxy.status(tb).Connections; open > 0 {
+				return fmt.Errorf("%d connections are open", open)
+			}
+			return nil
+		})
+		var got string
+		tb.Check(conn.QueryRowContext(t.Context(), "SELECT CONCAT_WS(' ', LAST_INSERT_ID(), ROW_COUNT(), @@warning_count)").Scan(&got))
+		if got != "70 3 2" {
+			t.Errorf("got %q, want the insert id, rows and warnings: 70 3 2", got)
+		}
+	})
+}

@@ -224,6 +224,8 @@ func (p *parser) definition(verb string) {
 		if verb != "CREATE" {
 			p.Pins |= PinSetting
 		}
+	case verb == "DROP" && p.is("SEQUENCE"):
+		// It releases nothing: with IF EXISTS it succeeds on a temporary table of that name, and leaves it.
 	case p.accept("TABLE", "TABLES", "SEQUENCE"):
 		p.tableDefinition(verb, temporary)
 		return
