@@ -181,6 +181,17 @@ func (t *Turn) Next() []*Early {
 	return t.page.predict(t)
 }
 
+// Lead is Next for a turn that is no Hit, with the turn's own read put first, to
+// be fetched like the others and then claimed. It returns none if no read would follow.
+func (t *Turn) Lead() []*Early {
+	next := t.Next()
+	if len(next) == 0 {
+		return nil
+	}
+	t.early = &Early{Text: t.step.Text, service: t.co.Service, stats: &uncounted, done: make(chan struct{})}
+	return append([]*Early{t.early}, next...)
+}
+
 // Cell reports a value of the reply, as text. It returns false once no more are wanted.
 func (t *Turn) Cell(row, column int, value []byte) bool {
 	return t != nil && t.step.AddCell(row, uint32(column), value)

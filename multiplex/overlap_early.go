@@ -14,6 +14,9 @@ const (
 	maxAnswers = 64 << 20
 )
 
+// uncounted takes the counts of reads that lead a batch, since those are not early.
+var uncounted Stats
+
 // Early is a read that is sent before its script asks, and the place for its
 // reply. The hook that sends it calls Append, then Finish, from any goroutine.
 type Early struct {
@@ -24,6 +27,7 @@ type Early struct {
 	Note any
 
 	service *Service
+	stats   *Stats
 	sent    instant
 	ownTime time.Duration // the script's, when it was sent
 	writes  uint64        // the runtime's count of untied writes, when it was sent
@@ -66,13 +70,13 @@ func (e *Early) finish(sent, servable bool) {
 	}
 	e.finished = now()
 	if sent {
-		e.service.Stats.SentEarly.Add(1)
+		e.stats.SentEarly.Add(1)
 	}
 	if !servable {
 		e.lose()
 	}
 	if sent && e.lost {
-		e.service.Stats.Wasted.Add(1)
+		e.stats.Wasted.Add(1)
 	}
 	close(e.done)
 }
@@ -87,7 +91,7 @@ func (e *Early) waste() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.finished != 0 && !e.lost { // any other is counted by finish
-		e.service.Stats.Wasted.Add(1)
+		e.stats.Wasted.Add(1)
 	}
 	e.lose()
 }
@@ -107,8 +111,8 @@ func (e *Early) take(asked instant, maxAge time.Duration) ([]byte, bool) {
 	}
 	reply := e.reply
 	e.lose()
-	e.service.Stats.Claimed.Add(1)
-	e.service.Stats.OverlappedNanos.Add(int64(min(asked, e.finished).since(e.sent)))
+	e.stats.Claimed.Add(1)
+	e.stats.OverlappedNanos.Add(int64(min(asked, e.finished).since(e.sent)))
 	return reply, true
 }
 

@@ -1,6 +1,7 @@
 package multiplex
 
 import (
+	"net/http"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -29,7 +30,9 @@ type page struct {
 }
 
 // overlappable reports whether s is a page whose calls may go early.
-func (s *Script) overlappable() bool { return s != nil && (s.Method == "GET" || s.Method == "HEAD") }
+func (s *Script) overlappable() bool {
+	return s != nil && (s.Method == http.MethodGet || s.Method == http.MethodHead)
+}
 
 // open reports whether the page takes calls. The caller holds the lock.
 func (p *page) open(script *Script) bool {
@@ -115,7 +118,7 @@ func (p *page) predict(turn *Turn) []*Early {
 	next := make([]*Early, len(steps))
 	t, writes := now(), service.Runtime.overlap.untiedWrites.Load()
 	for i, step := range steps {
-		next[i] = &Early{Text: step.Text, service: service, sent: t, ownTime: p.ownTime, writes: writes, done: make(chan struct{})}
+		next[i] = &Early{Text: step.Text, service: service, stats: service.Stats, sent: t, ownTime: p.ownTime, writes: writes, done: make(chan struct{})}
 	}
 	p.early = append(p.early, next...)
 	if p.expiry == nil {

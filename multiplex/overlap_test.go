@@ -140,7 +140,7 @@ func TestAnEarlyErrorIsNeverServedAndSoonNotAskedFor(t *testing.T) {
 }
 
 func TestAReplyPastTheLimitIsDropped(t *testing.T) {
-	early := &Early{service: openService(t, nil), done: make(chan struct{})}
+	early := &Early{service: openService(t, nil), stats: &uncounted, done: make(chan struct{})}
 	fits, overflows := early.Append(make([]byte, MaxAnswer)), early.Append([]byte{0})
 	early.Finish(true)
 	if _, served := early.take(now(), time.Hour); !fits || overflows || served {

@@ -23,7 +23,7 @@ func (f fitFunc) Rate(c *testConn) int { return f(c) }
 // withPool runs a test on a fake clock, so that no result depends on the machine's speed.
 func withPool(t *testing.T, size, limit int, upstream *testUpstream, test func(t *testing.T, pool *testPool)) {
 	synctest.Test(t, func(t *testing.T) {
-		defer func(real time.Time) { epoch = real }(epoch)
+		defer func(saved time.Time) { epoch = saved }(epoch)
 		epoch = time.Now().Add(-time.Hour)
 		service := openService(t, func(h *testHook) { h.PoolSize, h.MaxConnections = size, limit })
 		pool := NewPool(service, PoolOptions[string, *testConn]{Dial: upstream.dial, Serial: func(string) bool { return upstream.capacity > 1 }})

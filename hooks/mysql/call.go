@@ -41,7 +41,6 @@ type call struct {
 	unseen        bool // learned overlap has been told of it, or need not be
 	settles       bool // its leftovers are read at once
 	sample        *sample
-	batch         *batch // of early reads, to send behind it
 
 	// How it was sent.
 	lookup      *lookup // of its tables
@@ -73,7 +72,7 @@ func (c *client) forward() error {
 	c.survey()
 	// A connection cannot leave its schema while it is pinned, as it is once autocommit is off.
 	mayPin := c.status&proto.SERVER_STATUS_AUTOCOMMIT == 0 || k.setsVariables && mentions(k.text, "autocommit")
-	k.anySchema = k.anySchema && k.batch == nil && !mayPin
+	k.anySchema = k.anySchema && !mayPin
 	if c.co != nil && !k.unseen && k.command != proto.COM_STMT_PREPARE {
 		c.co.Relay(k.effect())
 	}
@@ -87,9 +86,6 @@ func (c *client) forward() error {
 	}
 	c.up.awaiting = false
 	c.takeIn()
-	if k.batch != nil {
-		return c.finishAhead()
-	}
 	return c.finish()
 }
 

@@ -40,9 +40,6 @@ func (c *client) ownValue() error {
 	}
 	row := known.row
 	if k.info.Uses == foundRows {
-		if l.coming {
-			_ = c.recall() // there is no connection whose failure it could report
-		}
 		if (l.unread|l.lost)&foundRows != 0 {
 			return c.forward()
 		}

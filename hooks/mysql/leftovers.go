@@ -34,7 +34,6 @@ type leftovers struct {
 	lost    sqltext.Use
 	receipt *receipt
 	waiting bool // the receipt is with a connection
-	coming  bool // and is being filled, without anyone's borrowing that
 }
 
 // counters are the leftovers that no reply tells reliably.

@@ -17,8 +17,6 @@ type batch struct {
 	current *multiplex.Early // whose reply is being read
 	dropped int              // bytes of replies that nobody wanted
 	stop    *remote
-	// receipt takes the leftovers of the client's own call, if the batch was sent behind one.
-	receipt *receipt
 }
 
 type earlyRead struct {
@@ -40,6 +38,12 @@ func (c *client) overlapRead() error {
 		return c.forward()
 	}
 	k.sample = &sample{turn: turn, binary: k.handle != nil}
+	outcome := multiplex.Overlapped
+	if !turn.Hit() {
+		// The call leads the batch, which spares asking for its leftovers before the reads behind it overwrite them.
+		c.sendAhead(turn.Lead)
+		outcome = multiplex.Relayed
+	}
 	reply, note, err := turn.Claim()
 	switch {
 	case err != nil:
@@ -52,29 +56,30 @@ func (c *client) overlapRead() error {
 	case reply != nil:
 		k.sample.addReply(reply)
 		turn.Done(true)
-		c.outcome = multiplex.Overlapped
+		c.outcome = outcome
 		c.serveRead(reply, note.(*aftermath))
 	default:
-		k.batch = c.nextBatch(turn)
 		err = c.forward()
-		k.batch.abandon()
 		r := &k.result
-		turn.Done(err == nil && r.failure == nil && (!r.warned || k.info.SkipsRows) && k.sample.size < multiplex.MaxAnswer)
+		turn.Done(err == nil && r.failure == nil && (!r.warned || k.alwaysWarns()) && k.sample.size < multiplex.MaxAnswer)
 	}
 	if err == nil && c.up == nil {
-		c.sendAlone(c.nextBatch(turn))
+		c.sendAhead(turn.Next)
 	}
 	return err
 }
 
-// nextBatch returns the reads to send now, or nil.
-func (c *client) nextBatch(turn *multiplex.Turn) *batch {
+// sendAhead has a stand-in run the reads that plan gives, if there is a connection to spare.
+func (c *client) sendAhead(plan func() []*multiplex.Early) {
 	if !c.hook.pool.HasSpare(c.realm.account) {
-		return nil
+		return
 	}
-	next := turn.Next()
+	next := plan()
+	if len(next) == 0 {
+		return
+	}
 	b := &batch{stop: &remote{}}
-	size := len(c.call.args)
+	size := 0
 	for i, early := range next {
 		k, ok := c.putTogether(early.Text, c.call.began)
 		// Only the head of the queue can be claimed, so all behind a gap would be wasted.
@@ -84,12 +89,17 @@ func (c *client) nextBatch(turn *multiplex.Turn) *batch {
 			b.reads = append(b.reads, earlyRead{early, k})
 		}
 	}
-	if len(b.reads) == 0 {
-		return nil
+	if len(b.reads) > 0 {
+		c.ahead = b.stop
+		s := c.standIn(&capture{keep: b.keep}, b.stop)
+		s.call = call{info: &plainCommand, reading: c.state, began: c.call.began}
+		c.hook.service.Go(func() { b.run(s) })
 	}
-	c.ahead = b.stop
-	return b
 }
+
+// alwaysWarns reports whether a read's warnings are fetched with it. Any other that warns is not served early.
+// MySQL has deprecated SQL_CALC_FOUND_ROWS, which WordPress uses on most pages.
+func (k *call) alwaysWarns() bool { return k.info.CalcFoundRows && !k.dialect().MariaDB }
 
 // cut gives up the reads from index on.
 func (b *batch) cut(index int) {
@@ -97,13 +107,6 @@ func (b *batch) cut(index int) {
 		read.Unsent()
 	}
 	b.reads = b.reads[:index]
-}
-
-// abandon ends all reads that nobody has answered.
-func (b *batch) abandon() {
-	if b != nil {
-		b.cut(0)
-	}
 }
 
 // fitBatch checks the reads' tables, and prepares their statements on the client's connection.
@@ -140,63 +143,26 @@ func (c *client) fitBatch(b *batch) error {
 			return err
 		}
 	}
-	// The reads will overwrite what the client has left on the connection.
-	c.disturb()
-	return c.recall()
+	return nil
 }
 
-// writeBatch buffers the reads, behind the client's own call if there is one.
-func (c *client) writeBatch(b *batch, behindCall bool) {
-	u, own := c.up, c.call
-	defer func() { c.call = own }()
-	askLeftovers := func() {
-		for _, sql := range []string{showWarnings, readCounters} {
-			u.put(append(u.command(proto.COM_QUERY), sql...))
-		}
-	}
-	if behindCall {
-		b.receipt = newReceipt()
-		askLeftovers()
-	}
+// writeBatch buffers the reads.
+func (c *client) writeBatch(b *batch) {
+	u := c.up
 	for i, read := range b.reads {
 		c.call = read.call
 		if read.call.handle != nil && u.statements.entries[read.call.statement] == nil { // a later prepare has crowded it out
 			b.cut(i)
 			break
 		}
-		if c.write(read.call.text); read.call.info.SkipsRows {
-			askLeftovers()
+		if c.write(read.call.text); read.call.alwaysWarns() {
+			u.put(append(u.command(proto.COM_QUERY), showWarnings...))
+		}
+		if read.call.info.SkipsRows {
+			u.put(append(u.command(proto.COM_QUERY), readCounters...))
 		}
 	}
 	u.residue.quiet = false
-}
-
-// finishAhead ends a call that has a batch behind it. A stand-in takes the connection over, and reads the replies.
-func (c *client) finishAhead() error {
-	b, l := c.call.batch, &c.left
-	if c.pinReason() != "" { // though the text and the catalog both said that it is pure
-		c.up.broken = true
-		return upstreamFailure(errUnexpectedReply)
-	}
-	if l.live = 0; l.unread != 0 {
-		l.receipt, l.waiting, l.coming = b.receipt, true, true
-	}
-	c.disarm()
-	rest := &batch{reads: b.reads, stop: b.stop, receipt: b.receipt}
-	s := c.standIn(&capture{keep: rest.keep}, b.stop)
-	s.lease, s.up, c.up.lastClient, c.up.awaiting = c.lease, c.up, s, true
-	c.lease, c.up, b.reads = nil, nil, nil
-	c.hook.service.Go(func() { rest.run(s) })
-	return nil
-}
-
-// sendAlone runs a batch on a connection of its own.
-func (c *client) sendAlone(b *batch) {
-	if b != nil {
-		s := c.standIn(&capture{keep: b.keep}, b.stop)
-		s.call = call{info: &plainCommand, reading: c.state, began: c.call.began}
-		c.hook.service.Go(func() { b.run(s) })
-	}
 }
 
 // keep reads on past a reply that is not wanted, for the sake of the connection.
@@ -211,16 +177,11 @@ func (b *batch) keep(p []byte) bool {
 
 func (b *batch) run(s *client) {
 	defer s.endSession()
-	defer b.abandon()
+	defer b.cut(0) // those that nobody has answered
 	if limit := s.hook.table.CallTimeout; limit > 0 {
 		defer time.AfterFunc(limit, func() { b.stop.Interrupt(multiplex.ErrCallTimeout) }).Stop()
 	}
-	if b.receipt != nil {
-		s.arm()
-		if b.receipt.read(s.up) != nil {
-			return
-		}
-	} else if b.send(s) != nil {
+	if b.send(s) != nil {
 		return
 	}
 	for i, read := range b.reads {
@@ -249,7 +210,7 @@ func (b *batch) send(s *client) error {
 		_, err = s.fitConnection()
 	}
 	if err == nil {
-		if s.writeBatch(b, false); len(b.reads) > 0 {
+		if s.writeBatch(b); len(b.reads) > 0 {
 			err = u.drainAhead()
 		} else {
 			err = u.drain()
@@ -274,7 +235,13 @@ func (b *batch) receive(s *client, read earlyRead) (*aftermath, error) {
 	after := &aftermath{counters: counters{foundRows: r.rows}, clears: r.warned || s.clearsWarnings()}
 	if k.info.SkipsRows {
 		left := newReceipt()
-		if err := left.read(u); err != nil {
+		if k.alwaysWarns() {
+			err = u.receive(left.addCondition)
+		}
+		if err == nil {
+			err = u.receive(left.setCounters)
+		}
+		if err != nil {
 			return nil, err
 		}
 		if after.foundRows = left.foundRows; r.warned {
@@ -284,7 +251,7 @@ func (b *batch) receive(s *client, read earlyRead) (*aftermath, error) {
 	if k.handle != nil {
 		s.afterStatementCommand()
 	}
-	if u.doomed = u.doomed || r.changed; u.doomed || r.failure != nil || !r.hasRows || r.warned && !k.info.SkipsRows {
+	if u.doomed = u.doomed || r.changed; u.doomed || r.failure != nil || !r.hasRows || r.warned && !k.alwaysWarns() {
 		return nil, nil
 	}
 	return after, nil

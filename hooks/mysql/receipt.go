@@ -41,16 +41,6 @@ func (r *receipt) setCounters(row [][]byte) {
 	}
 }
 
-// read fills the receipt from the replies to both of its statements, which are next on the connection.
-func (r *receipt) read(u *upstream) error {
-	err := u.receive(r.addCondition)
-	if err == nil {
-		err = u.receive(r.setCounters)
-	}
-	r.filled <- err == nil
-	return err
-}
-
 // collectOwed queues the reads for the last client, if that may still ask.
 func (u *upstream) collectOwed() {
 	r := u.owed
@@ -129,6 +119,6 @@ func (c *client) recall() error {
 		}
 		l.copy(&l.receipt.counters, l.unread)
 	}
-	l.waiting, l.coming, l.unread = false, false, 0
+	l.waiting, l.unread = false, 0
 	return nil
 }

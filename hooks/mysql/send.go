@@ -53,11 +53,6 @@ func (c *client) schemaDropped(err error) bool {
 // deliver makes the connection the client's, sends the call, and waits for the start of its reply.
 func (c *client) deliver() error {
 	k, u := &c.call, c.up
-	if k.batch != nil {
-		if err := c.fitBatch(k.batch); err != nil {
-			return err
-		}
-	}
 	text, err := c.fitConnection()
 	// A call must not run behind a USE or SET that has failed, so only a pure read shares their round trip.
 	if large := len(k.args) > largeCall; err == nil && (large || u.unsure && !k.pure()) {
@@ -71,9 +66,7 @@ func (c *client) deliver() error {
 	if err != nil {
 		return err
 	}
-	if c.write(text); k.batch != nil {
-		c.writeBatch(k.batch, true)
-	}
+	c.write(text)
 	k.sent = true
 	if err = u.interrupts.deliver(); err == nil {
 		err = u.drainAhead()

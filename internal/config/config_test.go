@@ -97,7 +97,7 @@ func TestAMistakeIsNamedByLineCauseAndFix(t *testing.T) {
 		"ca_file = '${UNSET_X}'":            `:7: ca_file: the environment variable UNSET_X is not set`,
 		"ca_file = “a”":                     `replace the curly quotes`,
 		"pool_size = 5":                     `:7: `,
-		"[[mysql.users]]\nnmae = 'a'":       `:8: unknown setting "nmae"; did you mean "name"?`,
+		"[[mysql.users]]\nnane = 'a'":       `:8: unknown setting "nane"; did you mean "name"?`,
 		"[[mysql]]\nlisten = 'localhost:1'": `:7: upstream: is missing`,
 		second:                              `:7: listen: no address is given`,
 		second + "listen = ['3307']":        `:9: listen: "3307" is not an address`,

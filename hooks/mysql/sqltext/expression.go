@@ -62,7 +62,8 @@ func (p *parser) keyword(w *word) {
 		p.CalcFoundRows, p.SkipsRows = true, true
 	case skipping:
 		ahead := p.lexer
-		p.SkipsRows = p.SkipsRows || w.name != "LIMIT" || ahead.Next().isSymbol(p.text, ',')
+		hasOffset := ahead.Next().isSymbol(p.text, ',') && string(p.next.In(p.text)) != "0"
+		p.SkipsRows = p.SkipsRows || w.name != "LIMIT" || hasOffset
 	case locking:
 		p.impure = true
 	case changing:
