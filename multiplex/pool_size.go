@@ -10,6 +10,9 @@ const (
 	stepEvery = 25 * time.Millisecond
 	// patience is how long a call waits before the pool grows for it. A lease held as long counts as stuck.
 	patience = 50 * time.Millisecond
+	// saturatedPatience takes its place while the host has no core to spare. Calls
+	// then wait for the CPU as much as for the upstream, and no connection helps that.
+	saturatedPatience = 500 * time.Millisecond
 	// flowingSteps is how many steps of long waits add one connection while leases keep returning.
 	flowingSteps = 6
 	// upkeepEvery is how often idle connections are checked.
@@ -95,6 +98,9 @@ func (p *Pool[K, C]) grow(s *shelf[K, C], t instant) {
 	b := s.budget
 	if b.stepped == t || s.dialing > 0 {
 		b.pressed = t
+		return
+	}
+	if t.since(s.waiters.first.since) < saturatedPatience && hostSaturated() {
 		return
 	}
 	if t.since(b.pressed) > 4*stepEvery {

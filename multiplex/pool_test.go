@@ -24,7 +24,7 @@ func (f fitFunc) Rate(c *testConn) int { return f(c) }
 func withPool(t *testing.T, size, limit int, upstream *testUpstream, test func(t *testing.T, pool *testPool)) {
 	synctest.Test(t, func(t *testing.T) {
 		defer func(saved time.Time) { epoch = saved }(epoch)
-		epoch = time.Now().Add(-time.Hour)
+		epoch, hostSaturated = time.Now().Add(-time.Hour), func() bool { return false }
 		service := openService(t, func(h *testHook) { h.PoolSize, h.MaxConnections = size, limit })
 		pool := NewPool(service, PoolOptions[string, *testConn]{Dial: upstream.dial, Serial: func(string) bool { return upstream.capacity > 1 }})
 		test(t, pool)
@@ -98,6 +98,19 @@ func TestSlowCallsGrowThePoolAndItShrinksLater(t *testing.T) {
 		time.Sleep(15 * time.Second)
 		if open, _ := upstream.counts(); open != 2 {
 			t.Fatalf("%d connections are left", open)
+		}
+	})
+}
+
+func TestOnASaturatedHostOnlyLongWaitsGrowThePool(t *testing.T) {
+	upstream := &testUpstream{}
+	withPool(t, 2, 0, upstream, func(t *testing.T, pool *testPool) {
+		hostSaturated = func() bool { return true }
+		crowd(t, pool, 8, 100*time.Millisecond)
+		_, afterShort := upstream.counts()
+		took := crowd(t, pool, 8, 5*time.Second)
+		if afterShort != 2 || took > 6*time.Second {
+			t.Fatalf("%d connections after short waits, and long calls took %v", afterShort, took)
 		}
 	})
 }
