@@ -31,7 +31,7 @@ type account struct {
 
 	// dedicated says why its clients cannot use shared links, or is nil.
 	dedicated atomic.Pointer[string]
-	// server is the run id that the last proof met.
+	// server names the server that the last proof met.
 	server atomic.Pointer[string]
 	// surveyFirst says that the anonymous user may ask about the server, and this user may not.
 	surveyFirst atomic.Bool
@@ -232,10 +232,10 @@ func (h *hook) setSharing(a *account, g greeting) {
 		reason = "no login"
 	case g.busy:
 		return
-	case g.server == "" && h.bindsToServer() && !h.table.SingleServer && !h.table.Upstream.IsUnix():
+	case g.server == "" && h.mustTellServers():
 		reason = pinUnknownServer
-		advice = "a user may not run INFO, so servers behind the upstream's address cannot be told apart, and each of that user's " +
-			"clients keeps a connection; allow INFO, or set single_server = true"
+		advice = "the upstream's address may lead to several servers, which a user who may not run INFO cannot tell apart, so each of " +
+			"that user's clients keeps a connection; allow INFO, or set single_server = true"
 	case g.limitsOutput:
 		reason = "output limit"
 		advice = "client-output-buffer-limit is set for normal clients, so calls are not pipelined on shared connections"

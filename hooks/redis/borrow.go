@@ -21,7 +21,7 @@ var errServerGone = errors.New("the server that this client was using is gone")
 
 // Rate implements [multiplex.Fit]: a client stays with its first server.
 func (c *client) Rate(l *link) int {
-	if l.closed.Load() || c.server != "" && l.server != "" && l.server != c.server {
+	if l.closed.Load() || differ(c.server, l.server) {
 		return -1
 	}
 	return multiplex.BestFit
@@ -39,7 +39,8 @@ func (c *client) borrow(key linkKey) (*lease, error) {
 		c.flush()
 		var err error
 		if lease, err = h.pool.Borrow(c.co, key, c); errors.Is(err, multiplex.ErrNoFit) {
-			h.pool.Retire(func(other linkKey) bool { return other == key })
+			// Its links go too, or new clients would still start there, and fail in the same way.
+			h.pool.RetireIf(func(other *link) bool { return other.key == key || other.server == c.server })
 			h.idleClients(c.server, func(other *client) { other.abortLocked(errLinkLost) })
 			return nil, errServerGone
 		} else if err != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,6 +35,9 @@ var (
 type greeting struct {
 	asked        time.Time
 	server       string // its run id, if it could be read
+	id           int64  // the connection's
+	peer         netip.AddrPort
+	before       footprint // the trail as the dial began
 	software     string
 	version      string
 	cluster      bool
@@ -113,13 +117,14 @@ type greeter struct {
 
 // greet opens a connection and sets it up, in one round trip.
 func (h *hook) greet(ctx context.Context, at node, how greeter) (*link, greeting, error) {
-	g := greeting{asked: time.Now(), surveyFirst: how.surveyFirst}
+	g := greeting{asked: time.Now(), surveyFirst: how.surveyFirst, before: h.trail.position()}
 	ctx, leave := h.whileInLayout(ctx, at)
 	defer leave()
 	conn, done, err := h.connect(ctx, at.Value())
 	if err != nil {
 		return nil, g, err
 	}
+	g.peer = conn.Peer().Addr
 	head, loginAt, surveyAt := [][]byte{how.login, how.survey[0], how.survey[1], requestHello}, 0, 1
 	if how.surveyFirst {
 		head, loginAt, surveyAt = [][]byte{how.survey[0], how.survey[1], how.login, requestHello}, 2, 0
@@ -150,6 +155,7 @@ func (g *greeting) read(hello, info, limit resp.Value) {
 	g.busy = info.HasPrefix("-BUSY")
 	g.software, g.version = field(hello, "server"), field(hello, "version")
 	g.cluster, g.sentinel = field(hello, "mode") == "cluster", field(hello, "mode") == "sentinel"
+	g.id = number(hello, "id")
 	g.replica = field(hello, "role") == "replica"
 	if _, rest, ok := strings.Cut(string(info), "\nrun_id:"); ok {
 		g.server, _, _ = strings.Cut(rest, "\r")
@@ -167,6 +173,11 @@ func field(v resp.Value, name string) string {
 		}
 	}
 	return ""
+}
+
+func number(v resp.Value, name string) int64 {
+	n, _ := strconv.ParseInt(field(v, name), 10, 64)
+	return n
 }
 
 // dialLink opens a link for the pool.
@@ -200,7 +211,7 @@ func (h *hook) dialLink(ctx context.Context, key linkKey) (*link, error) {
 		}
 		return nil, err
 	}
-	l.key, l.server, l.lazyOffset = key, g.server, !strings.HasPrefix(g.version, "7.0.") && !strings.HasPrefix(g.version, "6.")
+	l.key, l.server, l.lazyOffset = key, h.serverOf(g), !strings.HasPrefix(g.version, "7.0.") && !strings.HasPrefix(g.version, "6.")
 	h.mu.Lock()
 	h.links[l] = struct{}{}
 	h.mu.Unlock()
@@ -255,6 +266,11 @@ func (h *hook) proveAt(ctx context.Context, at node, how greeter, first bool) (*
 		how.surveyFirst = !how.surveyFirst
 		l, g, err = h.greet(ctx, at, how)
 		g.surveyFirst = g.surveyFirst && g.server != ""
+	}
+	if err == nil && !g.cluster && h.mustInfer(g) {
+		if g.server, err = h.inferServer(ctx, at, l, how.login, g); err != nil {
+			return nil, g, err
+		}
 	}
 	if err != nil || !g.cluster {
 		return l, g, err

@@ -20,6 +20,7 @@ type hook struct {
 	pool     *multiplex.Pool[linkKey, *link]
 	overlap  *multiplex.Overlap
 	accounts accounts
+	trail    trail
 	sentinel *sentinelWatch // nil without Sentinel
 
 	layout     atomic.Pointer[layout] // replaced under layoutMu

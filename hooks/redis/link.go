@@ -29,7 +29,7 @@ type link struct {
 	key    linkKey
 	conn   *socket.Conn
 	opened time.Time
-	server string // the server's run id, or "" where clients are not bound to one
+	server string // the server's run id or inferred name, or "" where clients are not bound to one
 	label  label  // as last set; the exclusive borrower's to change
 	// lazyOffset says that WAIT counts only up to the last write on this link. Before Redis 7.2, any command moves that mark.
 	lazyOffset bool

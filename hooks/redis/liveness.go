@@ -23,7 +23,7 @@ func (c *client) checkLiveness(k *call, args [][]byte) (bool, error) {
 	switch server := c.account.server.Load(); {
 	case err != nil:
 		return false, err
-	case c.co.Leaving(), c.server != "" && *server != "" && *server != c.server:
+	case c.co.Leaving(), differ(c.server, *server):
 		// phpredis throws on a close here, but after a wrong echo it quietly connects anew.
 		c.answer(k, multiplex.Local, redcon.AppendBulk(nil, nil))
 		return true, errQuit

@@ -17,6 +17,10 @@ import (
 // keptKey is how much of a written key is kept: enough for the prefix that an ACL asks for.
 const keptKey = 128
 
+// requestEmptyWrite appends no libraries to the server's functions. It changes nothing and names no key, yet is
+// replicated and logged as a write. The payload is an empty dump of RDB version 10, with its checksum.
+var requestEmptyWrite = resp.AppendRequest(nil, "FUNCTION", "RESTORE", "\x0a\x00\x5d\x9b\x5c\x40\x0f\x7f\xa2\xda", "APPEND")
+
 // written is a client's last write at one node.
 type written struct {
 	node node
@@ -63,7 +67,9 @@ func (c *client) wait(k *call, request []byte) error {
 	if err == nil && i >= 0 && c.written[i].link != l && !p.multi && (p.resp3 || !p.subscribed()) {
 		mark := c.newPart(l.key.node, own, requestHello)
 		if l.lazyOffset {
-			mark = c.afterMark(c.written[i], own, requestHello)
+			if mark, err = c.afterMark(c.written[i], own, requestHello); err != nil {
+				return err
+			}
 		}
 		if err = c.ask(mark); err == nil && c.markFailed(k, mark) {
 			return nil
@@ -77,12 +83,21 @@ func (c *client) wait(k *call, request []byte) error {
 	return err
 }
 
-// afterMark returns a hidden call that first sets and deletes a scratch key. It expires if the user may not delete it.
-func (c *client) afterMark(w written, route route, request []byte) part {
-	p, key := c.newPart(w.node, route, request), c.scratchKey(w)
-	p.request = slices.Concat(resp.AppendRequest(nil, "SET", key, "", "PX", "1000"), resp.AppendRequest(nil, "DEL", key), request)
-	p.skip = 2
-	return p
+// afterMark returns a hidden call that first makes a write: an empty one, if the server takes that from this user.
+// Otherwise it sets and deletes a scratch key, which expires if the user may not delete it.
+func (c *client) afterMark(w written, route route, request []byte) (part, error) {
+	trial := c.newPart(w.node, route, requestEmptyWrite)
+	if err := c.ask(trial); err != nil {
+		return part{}, err
+	}
+	marks := [][]byte{requestEmptyWrite}
+	if resp.Value(trial.reply).IsError() {
+		key := c.scratchKey(w)
+		marks = [][]byte{resp.AppendRequest(nil, "SET", key, "", "PX", "1000"), resp.AppendRequest(nil, "DEL", key)}
+	}
+	p := c.newPart(w.node, route, request)
+	p.request, p.skip = slices.Concat(append(marks, request)...), len(marks)
+	return p, nil
 }
 
 // scratchKey returns an unused key at w's node, which starts like a key that the client may write.
@@ -101,7 +116,7 @@ func (c *client) markFailed(k *call, mark part) bool {
 	if cause == nil || cause.HasPrefix("-READONLY") || cause.HasPrefix("-NOAUTH") || bytes.Contains(cause, []byte("'del'")) {
 		return false
 	}
-	c.answer(k, multiplex.Failed, errorReply(errors.New("cannot count this client's writes without a SET of a scratch key: "+string(cause.Text()))))
+	c.answer(k, multiplex.Failed, errorReply(errors.New("cannot count this client's writes without FUNCTION RESTORE or a SET of a scratch key: "+string(cause.Text()))))
 	return true
 }
 
@@ -110,9 +125,14 @@ func (c *client) waitInCluster(k *call, request []byte) error {
 	c.co.Relay(multiplex.Writes)
 	var parts []part
 	for _, w := range c.written {
-		if slices.Contains(c.layout.nodes, w.node) {
-			parts = append(parts, c.afterMark(w, private, request))
+		if !slices.Contains(c.layout.nodes, w.node) {
+			continue
 		}
+		p, err := c.afterMark(w, private, request)
+		if err != nil {
+			return err
+		}
+		parts = append(parts, p)
 	}
 	if len(parts) == 0 {
 		parts = append(parts, c.newPart(c.layout.home(), private, request))

@@ -100,6 +100,37 @@ func TestAReplicaTakesADeadPrimarysPlaceInACluster(t *testing.T) {
 	c.expect("GET c", "$4 kept")
 }
 
+func TestAClusterMayWantTLSAndPasswords(t *testing.T) {
+	t.Parallel()
+	tb := testbed.For(t)
+	ca := tb.CA()
+	cert := tb.Cert(ca)
+	cluster, err := tb.StartCluster(testbed.Valkey, append([]string{"tls-cert-file " + cert.File, "tls-key-file " + cert.KeyFile, "tls-auth-clients no"}, narrowUsers[1:]...)...)
+	tb.Check(err)
+	var addr string
+	for _, node := range cluster.Nodes {
+		addr = tb.Addr()
+		dial(t, node.Addr).expect(fmt.Sprint("CONFIG SET requirepass pw tls-port ", testbed.Port(addr)), "+OK")
+	}
+	// The nodes need a moment to tell each other their new ports.
+	trust := fmt.Sprintf("ca_file = %q", ca.File)
+	for _, node := range cluster.Nodes {
+		admin := dial(t, node.Addr)
+		tb.Eventually(func() error {
+			if nodes := admin.do("AUTH pw; CLUSTER SHARDS"); strings.Count(nodes, "tls-port") != len(cluster.Nodes) {
+				return fmt.Errorf("not all ports are known: %q", nodes)
+			}
+			return nil
+		})
+	}
+	proxy := startProxy(tb, addr, trust)
+	for _, login := range []string{"AUTH data pw", "AUTH app pw", "AUTH pw"} {
+		via(t, proxy).expect("GET app:{a}; "+login+"; SET app:{a} 1; SET app:{b} 2; SET app:{c} 3; MGET app:{a} app:{b} app:{c}; DEL app:{a} app:{b} app:{c}",
+			"-NOAUTH Authentication required. +OK +OK +OK +OK *3 $1 1 $1 2 $1 3 :3")
+	}
+	via(t, proxy).expect("AUTH app pw; MULTI; INCR a; EXEC; WAIT 0 0; DBSIZE; RESET; GET a", "+OK +OK +QUEUED *1 :1 :0 :1 +RESET -NOAUTH")
+}
+
 func scanAll(t *testing.T, c *client) {
 	for i := range 100 {
 		c.do(fmt.Sprintf("SET scan%d 1", i))

@@ -111,15 +111,29 @@ func TestAPersistentClientIsDismissedAtItsCheckAfterAnUnseenRestart(t *testing.T
 func TestAClientStaysWithItsServerBehindABalancer(t *testing.T) {
 	t.Parallel()
 	tb := testbed.For(t)
-	servers := []*testbed.Redis{tb.Redis(testbed.Redis7), tb.Redis(testbed.Redis7)}
+	servers := []*testbed.Redis{tb.Redis(testbed.Redis7, narrowUsers...), tb.Redis(testbed.Redis7, narrowUsers...)}
 	var dials atomic.Int64
 	proxy := startProxy(tb, balance(t, func() string { return servers[dials.Add(1)%2].Addr }), "")
-	for i := range 12 {
+	for i := range 24 {
 		steps := fmt.Sprintf("SELECT %d; SET k%d 1; WATCH x; GET k%[2]d; MOVE k%[2]d 5; UNWATCH; SELECT 5; GET k%[2]d", i%3, i)
 		c := via(t, proxy)
+		c.expect([]string{"AUTH root pw", "AUTH app pw"}[i/12], "+OK")
 		c.expect(steps, "+OK +OK +OK $1 1 :1 +OK +OK $1 1")
 		c.expect(fmt.Sprintf("WATCH x; GET k%d", i), "+OK $1 1")
 	}
+}
+
+func TestNewClientsWorkOnceTheAddressLeadsElsewhere(t *testing.T) {
+	t.Parallel()
+	tb := testbed.For(t)
+	var current atomic.Pointer[testbed.Redis]
+	current.Store(tb.Redis(testbed.Redis7))
+	proxy := startProxy(tb, balance(t, func() string { return current.Load().Addr }), "")
+	c := via(t, proxy)
+	c.expect("SET k old", "+OK")
+	current.Store(tb.Redis(testbed.Redis7))
+	c.expect("MULTI", "-HOOKPROXY the server that this client was using is gone")
+	via(t, proxy).expect("GET k; MULTI; EXEC", "$-1 +OK *0")
 }
 
 func TestWritesLeaveADemotedPrimary(t *testing.T) {

@@ -41,23 +41,30 @@ func TestADeletedUserIsDisconnectedAndNoOther(t *testing.T) {
 	s.dial().expect("AUTH alice pw", "-WRONGPASS")
 }
 
-func TestAUserWhoCannotTellTheServerSharesOnlyIfThereIsOne(t *testing.T) {
-	t.Parallel()
-	for _, c := range []struct {
-		settings, line string
-		low, high      int
-	}{
-		{"", "user default off", 10, 12},
-		{"single_server = true", "user default off", 1, 3},
-		{"", "user default on nopass +@all", 1, 3},
-	} {
-		s := newSite(t, testbed.Redis7, c.settings, c.line, "user app on >pw ~* +@all -@dangerous", "user root on >pw +@all")
+// narrowUsers are config lines after which nobody but root may run INFO.
+var narrowUsers = []string{"user default off", "user root on >pw ~* +@all", "user app on >pw ~* +@all -@dangerous", "user data on >pw ~app:* +@read +@write"}
+
+func TestUsersWhoMayNotRunInfoShare(t *testing.T) {
+	eachFlavor(t, func(t *testing.T, flavor testbed.RedisFlavor) {
+		s := newSite(t, flavor, "", narrowUsers...)
 		s.admin.expect("AUTH root pw", "+OK")
-		for range 10 {
-			s.dial().expect("AUTH app pw; GET k; INFO", "+OK $-1 -NOPERM")
+		for range 20 {
+			s.dial().expect("AUTH app pw; GET k; MULTI; EXEC; INFO", "+OK $-1 +OK *0 -NOPERM")
+			s.dial().expect("AUTH data pw; RPUSH app:q 1; BLPOP app:q 0; GET k", "+OK :1 *2 $5 app:q $1 1 -NOPERM")
 		}
-		s.await("connected_clients", c.low+1, c.high+1)
-	}
+		s.await("connected_clients", 3, 5)
+		s.dial().expect("AUTH root pw; GET k; AUTH app pw; GET k", "+OK $-1 +OK $-1")
+		s.dial().expect("AUTH app pw; GET k; AUTH root pw; GET k", "+OK $-1 +OK $-1")
+
+		s.Check(s.server.Restart())
+		s.Eventually(func() error { return s.dial().check("AUTH app pw; GET k; MULTI; EXEC", "+OK $-1 +OK *0") })
+		s.admin = dial(t, s.server.Addr)
+		s.admin.expect("AUTH root pw", "+OK")
+		for range 20 {
+			s.dial().expect("AUTH app pw; GET k", "+OK $-1")
+		}
+		s.await("connected_clients", 2, 5)
+	})
 }
 
 func TestTLSToTheUpstreamIsVerified(t *testing.T) {

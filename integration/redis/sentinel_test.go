@@ -2,6 +2,7 @@ package redis_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/hookproxy/hookproxy/integration/testbed"
@@ -36,6 +37,26 @@ func TestClientsFollowASentinelFailover(t *testing.T) {
 		stale.Kill()
 		via(t, proxy).expect("SET k 1", "+OK")
 	})
+}
+
+// watcher starts a sentinel that believes in a primary as of an epoch, and never fails it over.
+func watcher(tb *testbed.T, primary *testbed.Redis, epoch int, lines ...string) *testbed.Redis {
+	return tb.Redis(testbed.Redis7, append([]string{fmt.Sprintf("sentinel monitor main 127.0.0.1 %d 9", testbed.Port(primary.Addr)),
+		fmt.Sprint("sentinel config-epoch main ", epoch)}, lines...)...)
+}
+
+func TestAnUnlistedSentinelIsHeardAndAStaleOneUndoesNoFailover(t *testing.T) {
+	t.Parallel()
+	tb := testbed.For(t)
+	old, next := tb.Redis(testbed.Redis7), tb.Redis(testbed.Redis7)
+	dial(t, next.Addr).expect("SET at next", "+OK")
+	unlisted := watcher(tb, next, 2)
+	listed := watcher(tb, old, 1, fmt.Sprintf("sentinel known-sentinel main 127.0.0.1 %d %s", testbed.Port(unlisted.Addr), strings.Repeat("a", 40)))
+	proxy := startProxy(tb, listed.Addr, `sentinel = "main"`)
+	tb.Eventually(func() error { return via(t, proxy).check("GET at", "$4 next") })
+	unlisted.Kill()
+	tb.Check(proxy.AwaitLog("cannot ask a sentinel"))
+	via(t, proxy).expect("GET at", "$4 next")
 }
 
 func TestAnUnknownPrimaryFailsClientsWithItsCause(t *testing.T) {

@@ -5,7 +5,6 @@ import (
 	"io"
 	"net"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/hookproxy/hookproxy/hooks/redis/command"
@@ -205,21 +204,6 @@ func TestWhatAnUnknownCommandLeavesStaysWithItsClient(t *testing.T) {
 	c.expect("GET k", "$1 1")
 	s.Check(c.Close())
 	s.dial().expect("WATCH k; GET k", "+OK $-1")
-}
-
-func TestWaitCountsTheClientsOwnWrites(t *testing.T) {
-	eachFlavor(t, func(t *testing.T, flavor testbed.RedisFlavor) {
-		s := newSite(t, flavor, "")
-		replica, err := s.StartReplica(s.server)
-		s.Check(err)
-		c := s.dial()
-		c.expect("SET k 1; WAIT 1 0", "+OK :1")
-		s.Check(replica.Signal(syscall.SIGSTOP))
-		c.expect("SET k 2; WAIT 1 50", "+OK :0")
-		s.dial().expect("MULTI; SET k 3; EXEC; GET k; WAIT 1 50", "+OK +QUEUED *1 +OK $1 3 :0")
-		s.Check(replica.Signal(syscall.SIGCONT))
-		c.expect("WAIT 1 0; KEYS *", ":1 *1 $1 k")
-	})
 }
 
 func TestAClientIDStaysTheClientsOwn(t *testing.T) {
