@@ -174,23 +174,24 @@ func (c *call) interrupt(cause error) {
 	}
 }
 
-// checkCall looks at a call that has been running for a while.
-func (co *Coroutine) checkCall(t instant) {
+// checkCall looks at a call that has been running for a while, and reports whether it probed the client.
+func (co *Coroutine) checkCall(t instant, mayProbe bool) (probed bool) {
 	defer co.Service.contain(co)
 	co.mu.Lock()
 	defer co.mu.Unlock()
 	began := instant(co.began.Load())
 	if began == 0 {
-		return
+		return false
 	}
 	if limit := co.Service.Settings.CallTimeout; limit > 0 && t.since(began) > limit {
 		co.call.kill(ErrCallTimeout)
 	}
-	// A queued call is delivered either way, and a crowd of them would cost a system call each.
-	if !co.call.queued && !co.call.clientLeft && co.Client.PeerLeft() {
+	// A queued call is delivered either way.
+	if probed = mayProbe && !co.call.queued && !co.call.clientLeft; probed && co.Client.PeerLeft() {
 		co.call.clientLeft = true
 		co.call.interrupt(ErrClientLeft)
 	}
+	return probed
 }
 
 // queue marks the coroutine as waiting for a connection, until the returned

@@ -15,6 +15,9 @@ import (
 // that has left. One sweep spares every call a timer and a watcher of its own.
 const sweepEvery = 50 * time.Millisecond
 
+// probesPerSweep bounds the system calls that a sweep spends on asking whether clients have left.
+const probesPerSweep = 256
+
 // Runtime is what the services of one process share. It outlives reloads.
 type Runtime struct {
 	Log      *zap.Logger
@@ -102,6 +105,7 @@ func (r *Runtime) sweep() {
 	ticker := time.NewTicker(sweepEvery)
 	defer ticker.Stop()
 	var slow []*Coroutine
+	first := 0 // moves on, so that every call has its turn to be probed
 	for {
 		select {
 		case <-r.stop:
@@ -117,9 +121,13 @@ func (r *Runtime) sweep() {
 			}
 		}
 		r.mu.Unlock()
-		for _, co := range slow {
-			co.checkCall(t)
+		probes := probesPerSweep
+		for i := range slow {
+			if slow[(first+i)%len(slow)].checkCall(t, probes > 0) {
+				probes--
+			}
 		}
+		first += probesPerSweep
 		clear(slow)
 		slow = slow[:0]
 	}
