@@ -54,6 +54,7 @@ type call struct {
 	interrupter Interrupter
 	killed      error // ErrCanceled or ErrCallTimeout
 	clientLeft  bool
+	mayBeOver   bool
 }
 
 // Begin starts a call, or a batch of pipelined calls. text is whatever the
@@ -95,6 +96,14 @@ func (co *Coroutine) SentAhead(sent time.Time) {
 	co.call.ahead = max(0, instant(co.began.Load()).time().Sub(sent))
 }
 
+// MayBeOver is for a hook that cannot see where a call ends. While it holds, the
+// call is still listed and can be canceled, but is neither timed out nor logged as slow.
+func (co *Coroutine) MayBeOver(may bool) {
+	co.mu.Lock()
+	defer co.mu.Unlock()
+	co.call.mayBeOver = may
+}
+
 // End finishes the current call, if there is one.
 func (co *Coroutine) End(outcome Outcome) {
 	runtime := co.Service.Runtime
@@ -107,7 +116,7 @@ func (co *Coroutine) End(outcome Outcome) {
 	co.call.ended, co.call.interrupter = now(), nil
 	took := co.call.ended.since(began)
 	limit := time.Duration(runtime.slowCall.Load())
-	slow := limit > 0 && took > limit
+	slow := limit > 0 && took > limit && !co.call.mayBeOver
 	var record *CallRecord
 	if slow || runtime.observers.any() {
 		record = co.record(began, outcome)
@@ -183,7 +192,7 @@ func (co *Coroutine) checkCall(t instant, mayProbe bool) (probed bool) {
 	if began == 0 {
 		return false
 	}
-	if limit := co.Service.Settings.CallTimeout; limit > 0 && t.since(began) > limit {
+	if limit := co.Service.Settings.CallTimeout; limit > 0 && t.since(began) > limit && !co.call.mayBeOver {
 		co.call.kill(ErrCallTimeout)
 	}
 	// A queued call is delivered either way.

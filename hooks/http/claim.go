@@ -11,11 +11,14 @@ import (
 
 // claim answers with a started call's reply. It never sends a write again.
 func (cl *client) claim(c *call, o order) multiplex.Outcome {
-	found, _ := tickets.Load(o.ticket)
+	found, ok := tickets.Load(o.id)
+	if !ok {
+		found, _ = tickets.Load(cl.label(o.id))
+	}
 	s, ok := found.(*started)
 	if !ok || s.script != nil && s.script != cl.co.Script() {
 		// curl keeps the field when it follows a redirect, and that is a new call.
-		redirected := ticketForm.MatchString(o.ticket) && !strings.HasSuffix(o.ticket, urlHash(c))
+		redirected := ticketForm.MatchString(o.id) && !strings.HasSuffix(o.id, urlHash(c))
 		if redirected || c.headOnly || c.isGet() {
 			return cl.relay(c)
 		}

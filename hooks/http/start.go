@@ -34,7 +34,20 @@ var (
 // ticketForm is a secret, and then a hash of the call's URL.
 var ticketForm = regexp.MustCompile(`^[A-Z2-7]{26}\.[0-9a-f]{16}$`)
 
-// The started calls by ticket. They belong to the process, so that a claim finds its call across a reload.
+// label is the ID that a client gave its start. It can be guessed, so it counts only with its owner.
+type label struct {
+	owner any // the script or, if none is known, the connection
+	id    string
+}
+
+func (cl *client) label(id string) label {
+	if script := cl.co.Script(); script != nil {
+		return label{script, id}
+	}
+	return label{cl.co.ID, id}
+}
+
+// The started calls by ticket, and by label. They belong to the process, so that a claim finds its call across a reload.
 var (
 	tickets      sync.Map
 	ticketsInUse atomic.Int64
@@ -42,16 +55,19 @@ var (
 
 // order is what a request's Hookproxy fields ask for.
 type order struct {
-	start  bool
-	ticket string // of a claim
-	claim  bool
-	wait   time.Duration // how long a claim may take to begin; negative without a limit
+	start bool
+	id    string // a start's own, or the ticket or ID that a claim names
+	claim bool
+	wait  time.Duration // how long a claim may take to begin; negative without a limit
 }
 
 func orderOf(request *http1.Head) order {
 	o := order{start: request.Has(http1.HookproxyStart), claim: request.Has(http1.HookproxyClaim), wait: -1}
+	if o.start {
+		o.id = string(request.Get(http1.HookproxyStart))
+	}
 	if o.claim {
-		o.ticket = string(request.Get(http1.HookproxyClaim))
+		o.id = string(request.Get(http1.HookproxyClaim))
 		if ms, err := strconv.ParseUint(string(request.Get(http1.HookproxyWait)), 10, 32); err == nil {
 			o.wait = time.Duration(ms) * time.Millisecond
 		}
@@ -63,6 +79,7 @@ func orderOf(request *http1.Head) order {
 type started struct {
 	*call  // its ending and failure are final once the spool has ended
 	ticket string
+	label  label
 	script *multiplex.Script
 	spool  *spool
 	began  time.Time
@@ -75,7 +92,7 @@ func (cl *client) answer(c *call, o order) multiplex.Outcome {
 	case o.claim:
 		return cl.claim(c, o)
 	case o.start && cl.mayStart(c):
-		return cl.start(c)
+		return cl.start(c, o.id)
 	case cl.hook.early.Watches(cl.co) && cl.mayGoEarly(c):
 		return cl.overlap(c)
 	}
@@ -93,12 +110,13 @@ func (cl *client) isFree(c *call) bool {
 	return c.body.Done() && cl.pinned == nil && !c.authenticates && !c.upgrade
 }
 
-func (cl *client) start(c *call) multiplex.Outcome {
+func (cl *client) start(c *call, id string) multiplex.Outcome {
 	cl.co.Relay(cl.hook.effect(c))
-	s := &started{ticket: rand.Text() + "." + urlHash(c), script: cl.co.Script(), spool: newSpool(), began: time.Now()}
+	s := &started{ticket: rand.Text() + "." + urlHash(c), label: cl.label(id), script: cl.co.Script(), spool: newSpool(), began: time.Now()}
 	s.call = c.ahead(s.spool)
 	ticketsInUse.Add(1)
 	tickets.Store(s.ticket, s)
+	tickets.Store(s.label, s)
 	held := int64(len(s.request))
 	allSpooled.Add(held)
 	log := cl.co.Log()
@@ -151,6 +169,7 @@ func (s *started) expire() {
 func (s *started) redeem() bool {
 	won := tickets.CompareAndDelete(s.ticket, s)
 	if won {
+		tickets.CompareAndDelete(s.label, s)
 		ticketsInUse.Add(-1)
 	}
 	return won

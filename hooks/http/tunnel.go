@@ -28,7 +28,8 @@ type tunnel struct {
 // openTunnel joins the client to a connection of its own. name is its TLS server name, if it sent one.
 //
 // Nothing tells where a call ends in a tunnel. So that it can still be listed,
-// canceled and timed, one lasts until the client speaks again after an answer.
+// canceled and traced, one lasts until the client speaks again after an answer.
+// It is timed only while the client has had the last word: after that the tunnel may be idle.
 func (o *opening) openTunnel(name string) {
 	o.pinned, o.blank = o.blank, nil
 	if o.pinned == nil {
@@ -51,6 +52,7 @@ func (o *opening) openTunnel(name string) {
 			o.co.Begin(text)
 			o.co.OnInterrupt(t)
 		}
+		o.co.MayBeOver(false)
 		o.co.Relay(multiplex.Writes)
 	})
 }
@@ -82,13 +84,17 @@ func (t *tunnel) run(reason string, sending func()) {
 	done := make(chan struct{})
 	t.hook.service.Go(func() {
 		defer close(done)
-		t.pass(t.conn, t.up, func() { t.answered.Store(true) })
+		t.pass(t.conn, t.up, func() {
+			t.answered.Store(true)
+			t.co.MayBeOver(true)
+		})
 		if t.killed.Load() == nil {
 			t.co.End(multiplex.Relayed) // the client may keep its handle for long
 		}
 	})
 	t.pass(t.up, t.conn, sending)
 	t.left.Store(true)
+	t.co.MayBeOver(true)
 	_ = t.up.SetReadDeadline(time.Now().Add(leftGrace))
 	<-done
 	if cause := t.killed.Load(); cause != nil {

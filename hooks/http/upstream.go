@@ -20,6 +20,9 @@ import (
 // closed just now. Servers' idle timeouts start at two seconds.
 const recent = time.Second
 
+// handshakePatience is how long calls wait for a shared handshake before they make their own.
+const handshakePatience = time.Second
+
 // errHandshake marks a failure of TLS on a connection that had been made.
 var errHandshake = errors.New("TLS handshake with the upstream")
 
@@ -148,7 +151,7 @@ func (c *call) ready(l *lease) (_ *lease, err error) {
 }
 
 // awaitFirstHandshake lets one of a burst of calls find out whether one HTTP/2
-// connection will serve them all.
+// connection will serve them all. A handshake that hangs holds up none of them for long.
 func (c *call) awaitFirstHandshake() error {
 	h, to := c.hook, c.target
 	done := h.handshakes.DoChan(fmt.Sprint(to), func() (any, error) {
@@ -162,6 +165,9 @@ func (c *call) awaitFirstHandshake() error {
 	select {
 	case result := <-done:
 		return result.Err
+	case <-time.After(handshakePatience):
+		h.handshakes.Forget(fmt.Sprint(to))
+		return nil
 	case <-c.death():
 		return c.unwatch()
 	}

@@ -25,27 +25,22 @@ func TestAMistakeStopsTheStartWithFileLineCauseAndFix(t *testing.T) {
 		return address
 	}
 	port, live, plain := busy("tcp", tb.Addr()), busy("unix", tb.Path("live.sock")), tb.File("notes.txt", "keep me")
-	open := tb.Path("open")
-	tb.Check(os.Mkdir(open, 0o755))
-	tb.Check(os.Chmod(open, 0o777))
 	table := fmt.Sprintf("\n[[http]]\nlisten = %q\n", tb.Addr())
 	listen := func(address string) string { return fmt.Sprintf("\n[[http]]\nlisten = %q", address) }
 	stateDir := func(path string) string { return fmt.Sprintf("state_dir = %q", path) + table }
 
 	for name, c := range map[string]struct{ config, line, cause, fix string }{
-		"unknown setting":  {table + "poolsize = 3", "4", `unknown setting "poolsize"`, `did you mean "pool_size"`},
-		"wrong type":       {table + `pool_size = "many"`, "4", `not "many"`, "whole number"},
-		"bad address":      {listen("3128"), "3", "not an address", "host:port"},
-		"port in use":      {listen(port), "3", "already in use", "another port"},
-		"path too long":    {listen("unix:/" + strings.Repeat("x", 120)), "3", "too long", "shorter path"},
-		"live socket":      {listen("unix:" + live), "3", "in use by a running process", "another path"},
-		"not a socket":     {listen("unix:" + plain), "3", "not a socket", "move it away"},
-		"metrics in use":   {fmt.Sprintf("metrics_listen = %q", port), "1", "already in use", "another port"},
-		"metrics for all":  {`metrics_listen = "0.0.0.0:9470"`, "1", "other hosts", "metrics_allow"},
-		"state too long":   {stateDir(tb.Path(strings.Repeat("x", 100))), "1", "too long", "shorter path"},
-		"state is a file":  {stateDir(plain), "1", "not a directory", "choose another"},
-		"state is open":    {stateDir(open), "1", "writable by other users", "chmod go-w"},
-		"state below open": {stateDir(open + "/state"), "1", "writable by other users", "chmod go-w"},
+		"unknown setting": {table + "poolsize = 3", "4", `unknown setting "poolsize"`, `did you mean "pool_size"`},
+		"wrong type":      {table + `pool_size = "many"`, "4", `not "many"`, "whole number"},
+		"bad address":     {listen("3128"), "3", "not an address", "host:port"},
+		"port in use":     {listen(port), "3", "already in use", "another port"},
+		"path too long":   {listen("unix:/" + strings.Repeat("x", 120)), "3", "too long", "shorter path"},
+		"live socket":     {listen("unix:" + live), "3", "in use by a running process", "another path"},
+		"not a socket":    {listen("unix:" + plain), "3", "not a socket", "move it away"},
+		"metrics in use":  {fmt.Sprintf("metrics_listen = %q", port), "1", "already in use", "another port"},
+		"metrics for all": {`metrics_listen = "0.0.0.0:9470"`, "1", "other hosts", "metrics_allow"},
+		"state too long":  {stateDir(tb.Path(strings.Repeat("x", 100))), "1", "too long", "shorter path"},
+		"state is a file": {stateDir(plain), "1", "not a directory", "choose another"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			file := testbed.For(t).File("config.toml", c.config)
@@ -104,17 +99,41 @@ func TestTheShippedConfigStartsWithoutRootOrUpstreams(t *testing.T) {
 	}
 	p, err := tb.NewProxy(config)
 	tb.Check(err)
-	p.Command.Args[0] = tb.Path("hookproxy") // the checkout may be closed to other users
-	_, err = tb.Run(testbed.Command{Args: []string{"install", binary(tb), p.Command.Args[0]}})
-	tb.Check(err)
-	if os.Geteuid() == 0 {
-		p.Command.User = &syscall.Credential{Uid: nobody, Gid: nobody}
-	}
-	tb.Check(p.Start())
+	startWithoutRoot(tb, p)
 	if hooks := runJSON[status](tb, p, "status").Hooks; len(hooks) != 3 {
 		t.Errorf("it runs %+v", hooks)
 	}
 	tb.Check(p.Stop())
 	_, err = p.Run("status")
 	mustFail(t, err, "not running")
+}
+
+// A pod's emptyDir is root's, and open to all.
+func TestAVolumeThatIsOpenToAllServesAsStateDirOrHoldsIt(t *testing.T) {
+	t.Parallel()
+	tb := testbed.For(t)
+	volume := tb.Path("volume")
+	tb.Check(os.Mkdir(volume, 0o755))
+	tb.Check(os.Chmod(volume, 0o777))
+	for _, dir := range []string{volume + "/state", volume} {
+		p, err := tb.NewProxy(fmt.Sprintf("state_dir = %q\n[[http]]\nlisten = [%q]\nintercept = [\"a.test\"]", dir, tb.Addr()))
+		tb.Check(err)
+		startWithoutRoot(tb, p)
+		run(tb, p, "reload")
+		if dir != volume || os.Geteuid() == 0 { // its owner closes it instead
+			tb.Check(p.AwaitLog(volume + " is writable by other users"))
+			mustHold(t, run(tb, p, "check"), volume+" is writable by other users")
+		}
+		tb.Check(p.Stop())
+	}
+}
+
+func startWithoutRoot(tb *testbed.T, p *testbed.Proxy) {
+	p.Command.Args[0] = tb.Path("hookproxy") // the checkout may be closed to other users
+	_, err := tb.Run(testbed.Command{Args: []string{"install", binary(tb), p.Command.Args[0]}})
+	tb.Check(err)
+	if os.Geteuid() == 0 {
+		p.Command.User = &syscall.Credential{Uid: nobody, Gid: nobody}
+	}
+	tb.Check(p.Start())
 }

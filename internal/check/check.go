@@ -101,9 +101,16 @@ func (r *Report) stateDir() error {
 	// Root may be checking for the service's user, who owns the folder.
 	uid := os.Geteuid()
 	if uid == 0 || r.running {
+		// In a folder of root's that is open to all, the lock shows who that is.
+		if lock, err := os.Stat(server.LockPath(dir)); err == nil && info.Sys().(*syscall.Stat_t).Uid == 0 {
+			info = lock
+		}
 		uid = int(info.Sys().(*syscall.Stat_t).Uid)
 	} else if err := writable(nearest); err != nil {
 		return err
+	}
+	if exposure := server.Exposure(dir, uid); exposure != "" {
+		r.Add(Warning, "%s", exposure)
 	}
 	return server.CheckStateDir(dir, uid)
 }

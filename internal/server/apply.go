@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"io"
 	"net"
@@ -45,6 +46,9 @@ func (s *server) apply(next *config.Config, parent *parent) error {
 
 	s.log.Configure(next.LogLevel, next.LogFormat)
 	s.runtime.SetSlowCall(next.SlowCall)
+	if exposure := cmp.Or(Exposure(setup.StateDir, os.Geteuid()), Exposure(setup.Dir, os.Geteuid())); exposure != "" {
+		s.log.Warn(exposure)
+	}
 	s.scripts.Use(setup)
 	previous := s.tables
 	s.config, s.tables = next, c.tables

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -42,6 +43,9 @@ type server struct {
 	overdue  context.Context
 	cutOff   context.CancelFunc
 	retiring sync.WaitGroup
+	// stopAsked is set before a stop waits for its turn, and changes holds the signals that wait for theirs.
+	stopAsked atomic.Bool
+	changes   chan os.Signal
 
 	// mu makes reloads, upgrades and the stop take turns.
 	mu        sync.Mutex
@@ -61,13 +65,13 @@ func Run(version string, load func() (*config.Config, error)) error {
 	signal.Ignore(syscall.SIGPIPE) // a log reader that goes away must not take the proxy with it
 	syscall.Umask(0o022)           // PHP's user must reach the folders that we make
 
-	s := &server{version: version, load: load, listeners: map[socket.Address]*listener{}}
+	s := &server{version: version, load: load, changes: changes, listeners: map[socket.Address]*listener{}}
 	s.ending, s.end = context.WithCancel(context.Background())
 	s.overdue, s.cutOff = context.WithCancel(context.Background())
 	if err := s.start(); err != nil {
 		return err
 	}
-	go s.obeyChanges(changes)
+	go s.obeyChanges()
 	go s.obeyStops(stops)
 
 	<-s.ending.Done()
@@ -111,8 +115,8 @@ func (s *server) start() (err error) {
 	return nil
 }
 
-func (s *server) obeyChanges(signals <-chan os.Signal) {
-	for received := range signals {
+func (s *server) obeyChanges() {
+	for received := range s.changes {
 		// Both log their outcome.
 		if received == syscall.SIGHUP {
 			_ = s.Reload()
@@ -158,6 +162,7 @@ func (s *server) reload() error {
 
 // Stop lets running scripts and transactions finish, and then ends the process.
 func (s *server) Stop() {
+	s.stopAsked.Store(true)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.stopping {

@@ -8,34 +8,54 @@ import (
 	"testing"
 )
 
-func TestAStateDirThatOthersCouldChangeIsRefused(t *testing.T) {
+func TestAStateDirThatOthersCouldChangeIsClosedOrNamed(t *testing.T) {
+	const sticky = 0o777 | os.ModeSticky
 	for name, c := range map[string]struct {
-		parent, dir os.FileMode
-		stranger    bool // the proxy runs as someone other than the folders' owner
-		want        string
+		parent, dir, after os.FileMode
+		exposed            string
 	}{
-		"our own":               {parent: 0o755, dir: 0o755},
-		"below a sticky folder": {parent: 0o777 | os.ModeSticky, dir: 0o700},
-		"itself sticky":         {parent: 0o755, dir: 0o777 | os.ModeSticky, want: "writable by other users"},
-		"below an open folder":  {parent: 0o777, dir: 0o755, want: "writable by other users"},
-		"another user's":        {parent: 0o755, dir: 0o755, stranger: true, want: "belongs to another user"},
+		"our own":               {parent: 0o755, dir: 0o755, after: 0o755},
+		"below a sticky folder": {parent: sticky, dir: 0o700, after: 0o711},
+		"itself open":           {parent: 0o755, dir: 0o777, after: 0o755},
+		"itself sticky":         {parent: 0o755, dir: sticky, after: sticky, exposed: "state is writable by other users"},
+		"below an open folder":  {parent: 0o777, dir: 0o755, after: 0o755, exposed: "parent is writable by other users"},
 	} {
-		top, uid := shortTempDir(t), os.Geteuid()
+		top := shortTempDir(t)
 		dir, link := filepath.Join(top, "parent", "state"), filepath.Join(top, "link")
-		err := errors.Join(os.MkdirAll(dir, 0o700), os.Chmod(dir, c.dir), os.Chmod(filepath.Dir(dir), c.parent), os.Symlink(dir, link))
-		if c.stranger && uid == 0 {
-			err = errors.Join(err, os.Chown(dir, 12345, -1))
-		} else if c.stranger {
-			uid++
-		}
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, path := range []string{dir, link} {
-			if err := CheckStateDir(path, uid); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
-				t.Errorf("%s, as %s: got %v, want %q", name, filepath.Base(path), err, c.want)
+		must(t, errors.Join(os.MkdirAll(dir, 0o700), os.Chmod(dir, c.dir), os.Chmod(filepath.Dir(dir), c.parent), os.Symlink(dir, link)))
+		for _, path := range []string{link, dir} {
+			if got := Exposure(path, os.Geteuid()); (got == "") != (c.exposed == "") || !strings.Contains(got, c.exposed) {
+				t.Errorf("%s, as %s: got %q, want %q", name, filepath.Base(path), got, c.exposed)
+			}
+			must(t, makeSafeDir(path))
+			if info, _ := os.Stat(dir); info.Mode()&^os.ModeDir != c.after {
+				t.Errorf("%s: the mode is now %v, want %v", name, info.Mode(), c.after)
 			}
 		}
+	}
+}
+
+func TestAStateDirThatAnotherUserHasPreparedIsRefused(t *testing.T) {
+	for _, theirs := range []string{"state", "link", "state/ca-key.pem"} {
+		top, uid := shortTempDir(t), os.Geteuid()
+		dir, link := filepath.Join(top, "state"), filepath.Join(top, "link")
+		must(t, errors.Join(os.Mkdir(dir, 0o700), os.Chmod(dir, 0o777), os.Symlink(dir, link), os.WriteFile(dir+"/ca-key.pem", nil, 0o600)))
+		must(t, CheckStateDir(link, uid))
+		if uid == 0 {
+			must(t, os.Lchown(filepath.Join(top, theirs), 12345, -1))
+		} else {
+			uid++ // only root can give a file away
+		}
+		if err := CheckStateDir(link, uid); err == nil || !strings.Contains(err.Error(), "belongs to another user") {
+			t.Errorf("%s: got %v", theirs, err)
+		}
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
 }
 

@@ -57,8 +57,26 @@ func (s *server) Upgrade() (int, error) {
 	for _, t := range s.tables {
 		s.retire(t.service)
 	}
+	s.passSignals(pid)
 	s.end()
 	return pid, nil
+}
+
+// passSignals sends on a stop or a reload that came during the upgrade, when its sender could not know the new pid.
+func (s *server) passSignals(pid int) {
+	if s.stopAsked.Load() {
+		_ = syscall.Kill(pid, syscall.SIGTERM) // it fails only if that process has ended already
+	}
+	for {
+		select {
+		case received := <-s.changes:
+			if received == syscall.SIGHUP {
+				_ = syscall.Kill(pid, syscall.SIGHUP)
+			}
+		default:
+			return
+		}
+	}
 }
 
 func (s *server) startSuccessor() (pid int, taken []string, err error) {
@@ -68,7 +86,7 @@ func (s *server) startSuccessor() (pid int, taken []string, err error) {
 	case os.Getpid() == 1:
 		return 0, nil, errors.New("a container ends with its first process; replace the container instead")
 	}
-	names, files := []string{lockPath(s.runtime.StateDir)}, []syscall.Conn{s.lock}
+	names, files := []string{LockPath(s.runtime.StateDir)}, []syscall.Conn{s.lock}
 	for address, l := range s.listeners {
 		names, files = append(names, address.String()), append(files, l.Listener.(syscall.Conn))
 	}

@@ -79,6 +79,5 @@ spec:
       volumes:
         - name: config
           configMap: {name: hookproxy}
-        # In memory, the folder is sticky, as state_dir requires of one that all can write to.
         - name: run
           emptyDir: {medium: Memory, sizeLimit: 16Mi}
