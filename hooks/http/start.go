@@ -18,6 +18,7 @@ import (
 const (
 	maxStartedRequest = 1 << 20
 	maxStarted        = 4096
+	maxLabel          = 256
 	// A reply waits for its claim until its script ends, but no longer than
 	// scriptClaimLimit. Without a known script it waits for claimLimit.
 	claimLimit       = time.Minute
@@ -112,11 +113,14 @@ func (cl *client) isFree(c *call) bool {
 
 func (cl *client) start(c *call, id string) multiplex.Outcome {
 	cl.co.Relay(cl.hook.effect(c))
-	s := &started{ticket: rand.Text() + "." + urlHash(c), label: cl.label(id), script: cl.co.Script(), spool: newSpool(), began: time.Now()}
+	s := &started{ticket: rand.Text() + "." + urlHash(c), script: cl.co.Script(), spool: newSpool(), began: time.Now()}
 	s.call = c.ahead(s.spool)
 	ticketsInUse.Add(1)
+	if len(id) <= maxLabel {
+		s.label = cl.label(id)
+		tickets.Store(s.label, s)
+	}
 	tickets.Store(s.ticket, s)
-	tickets.Store(s.label, s)
 	held := int64(len(s.request))
 	allSpooled.Add(held)
 	log := cl.co.Log()

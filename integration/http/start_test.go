@@ -1,9 +1,11 @@
 package http
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -112,4 +114,46 @@ func TestATicketServesOnlyItsOwnScript(t *testing.T) {
 	if got := <-page; !strings.HasPrefix(got, crlf(ok)) {
 		t.Errorf("the owner got %q", got)
 	}
+}
+
+func TestAStartsOwnIDServesOnlyItsOwnClient(t *testing.T) {
+	t.Parallel()
+	p, origin := sharedProxy(t), newPuppet(t, anyPort, nil)
+	c, claim := p.open(t, origin.addr), with(post, "Hookproxy-Claim: 1")
+	ticket := start(c, post)
+	origin.accept().expect(post).send(ok)
+	p.open(t, origin.addr).send(claim).expectReply(http.StatusGone, "another script")
+	c.send(claim).expect(ok)
+	c.send(with(post, "Hookproxy-Claim: "+ticket)).expectReply(http.StatusGone, "claimed before")
+}
+
+func TestAnUnclaimedReplyGoesWithItsScriptAndOnlyAReadRunsAgain(t *testing.T) {
+	t.Parallel()
+	p, origin := ownProxy(t, ""), newPuppet(t, anyPort, nil)
+	script := dial(t, "unix:"+p.StateDir+"/script.sock")
+	_, err := io.WriteString(script, "1\tGET\tsite\t/\t\t\t\t\n")
+	check(t, err)
+	token, err := script.in.ReadString('\t')
+	check(t, err)
+	own := "Hookproxy-Script: " + strings.TrimSpace(token)
+	c := p.open(t, origin.addr)
+	write := start(c, with(post, own))
+	writeUp := origin.accept().expect(post)
+	read := start(c, with(get, own))
+	readUp := origin.accept().expect(get)
+	writeUp.send("HTTP/1.1 204 Done\nConnection: close\n\n")
+	readUp.send(ok)
+
+	check(t, script.Close())
+	check(t, testbed.Await(func() error {
+		if out, err := p.Run("status", "--json"); !regexp.MustCompile(`wasted": ?2\b`).MatchString(out) {
+			return errors.Join(err, errors.New("two replies are not yet dropped: "+out))
+		}
+		return nil
+	}))
+	c.send(with(get, "Hookproxy-Claim: "+read))
+	readUp.expect(get).send("HTTP/1.1 200 OK\nContent-Length: 5\n\nfresh")
+	c.expectReply(http.StatusOK, "fresh")
+	c.send(with(post, "Hookproxy-Claim: "+write)).expectReply(http.StatusGone, "expired")
+	origin.expectConnections(2)
 }

@@ -65,6 +65,28 @@ func TestCheckExplainsWhatIsWrong(t *testing.T) {
 	mustHold(t, run(tb, p, "check", "--offline", tb.File("www.conf", harmless)), "[www] is hooked", "[other] is not hooked")
 }
 
+func TestPHPConfigAndCheckNameWhatPHPIniWouldBreak(t *testing.T) {
+	t.Parallel()
+	tb := testbed.For(t)
+	p := tb.Proxy("[[http]]\nlisten = [%q]\nintercept = [\"a.test\"]\n[php]\nca_files = [%q]", tb.Addr(), tb.CA().File)
+	fpm, err := tb.Folder("fpm", map[string]string{
+		"php.ini":          "[PHP]\nopen_basedir = /srv\n",
+		"conf.d/20-ca.ini": "curl.cainfo = /srv/ca.pem\n",
+		"pool.d/www.conf":  "[www]\n",
+	})
+	tb.Check(err)
+	pool := fpm + "/pool.d/www.conf"
+	wants := []string{"php.ini:2: open_basedir shuts out the prepend", "add :" + p.StateDir + "/php to it", `20-ca.ini:1: `, `add "/srv/ca.pem" to [php] ca_files`}
+	advice, err := tb.Run(testbed.Command{Args: []string{"sh", "-c", `"$0" php-config -c "$1" --fpm-pool "$2" 2>&1 >>"$2"`, binary(tb), p.ConfigFile, pool}})
+	tb.Check(err)
+	mustHold(t, advice, wants...)
+	_, err = p.Run("check", pool)
+	mustFail(t, err, append(wants, "problems found: 2")...)
+	lines, err := os.ReadFile(pool)
+	tb.Check(err)
+	mustHold(t, string(lines), "[curl.cainfo${curl.cainfo}]") // which leaves php.ini's in force
+}
+
 func TestHelpVersionAndCompletionNeedNoConfig(t *testing.T) {
 	t.Parallel()
 	tb := testbed.For(t)

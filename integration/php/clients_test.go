@@ -12,7 +12,7 @@ import (
 	"github.com/hookproxy/hookproxy/integration/testbed"
 )
 
-var clients = []string{"Curl", "Multi", "Streams", "Guzzle", "Symfony", "SymfonyWithProxy", "WordPress"}
+var clients = []string{"Curl", "Multi", "Streams", "Guzzle", "Symfony", "WordPress"}
 
 // twins are two pools of one site, which has a private CA. Only one has php-config's lines.
 type twins struct {
@@ -128,9 +128,6 @@ func TestPagesShareUpstreamConnections(t *testing.T) {
 	w, tb := theWorld(t), testbed.For(t)
 	s := newSite(tb, w.proxy, testbed.FPMOptions{Env: theWordPress(t)})
 	for _, client := range clients {
-		if client == "Symfony" {
-			continue
-		}
 		t.Run(client, func(t *testing.T) {
 			o := w.newSecureOrigin(tb)
 			expectPooled(t, true, o, func() {
@@ -139,6 +136,28 @@ func TestPagesShareUpstreamConnections(t *testing.T) {
 				}
 			})
 		})
+	}
+}
+
+// The guard here takes the proxy's address for private, and the origin's for public.
+func TestSymfonysGuardAgainstPrivateNetworksStillPassesOtherHosts(t *testing.T) {
+	t.Parallel()
+	w, tb := theWorld(t), testbed.For(t)
+	s := newSite(tb, tb.Proxy("[[http]]\nlisten = [\"127.0.0.2:%d\"]", testbed.Port(tb.Addr())), testbed.FPMOptions{})
+	const likeComposer = `foreach (array_slice(spl_autoload_functions(), 1) as $loader) {
+		spl_autoload_unregister($loader);
+		spl_autoload_register($loader, true, true);
+	}`
+	for _, loaders := range []string{"", likeComposer} {
+		for _, client := range []string{"HttpClient::create()", "$early"} {
+			s.expect(t, "hookedok", `use Symfony\Component\HttpClient\{HttpClient, NoPrivateNetworkHttpClient};
+				require 'Symfony/Component/HttpClient/autoload.php';
+				require_once 'Symfony/Component/HttpFoundation/autoload.php';
+				%s
+				$early = %t ? HttpClient::create() : null;`+isHooked+`
+				echo (new NoPrivateNetworkHttpClient(%s, '127.0.0.2'))->request('GET', %q)->getContent();`,
+				loaders, client == "$early", client, w.plain.URL+"/ok")
+		}
 	}
 }
 

@@ -39,7 +39,10 @@ func TestExecKeepsTheSitesOwnRoots(t *testing.T) {
 	t.Parallel()
 	w, tb := theWorld(t), testbed.For(t)
 	job := tb.File("job.php", fmt.Sprintf(`<?php curl_exec(curl_init(%q));`, w.secure.URL+"/ok"))
-	expectExec(t, w.proxy, "ok", "php", "-c", tb.File("php.ini", "curl.cainfo = "+w.ca.File), job)
+	withOtherRoots := tb.Proxy(forwardTable+"[php]\nca_files = [%q]", tb.Addr(), w.ca.File, tb.CA().File)
+	for _, proxy := range []*testbed.Proxy{w.proxy, withOtherRoots} {
+		expectExec(t, proxy, "ok", "php", "-c", tb.File("php.ini", "curl.cainfo = "+w.ca.File), job)
+	}
 }
 
 func TestPHP74IsHookedAndOlderPHPIsLeftAlone(t *testing.T) {

@@ -161,6 +161,7 @@ func TestSitesOwnRootsAreKept(t *testing.T) {
 	}{
 		{testbed.FPMOptions{INI: map[string]string{"curl.cainfo": ca.File}}, curl},
 		{testbed.FPMOptions{Pool: "php_admin_value[curl.cainfo] = " + ca.File}, curl},
+		{testbed.FPMOptions{Pool: "php_value[curl.cainfo] = " + ca.File}, curl},
 		{testbed.FPMOptions{INI: map[string]string{"openssl.cafile": ca.File}}, curl},
 		{testbed.FPMOptions{INI: map[string]string{"openssl.cafile": ca.File}}, streams},
 		{testbed.FPMOptions{Env: []string{"SSL_CERT_FILE=" + ca.File}}, streams},
@@ -168,6 +169,9 @@ func TestSitesOwnRootsAreKept(t *testing.T) {
 		newSite(tb, w.proxy, c.options).expect(t, "hookedok", isHooked+c.code, private)
 	}
 	tb.Check(w.proxy.AwaitLog("[php] ca_files"))
+	ours, err := w.proxy.Run("php-config")
+	tb.Check(err)
+	newSite(tb, nil, testbed.FPMOptions{Pool: ours + "php_admin_value[curl.cainfo] = " + ca.File}).expect(t, "hookedok", isHooked+curl, private)
 
 	s := newSite(tb, w.proxy, testbed.FPMOptions{})
 	tunnelled := strings.Replace(private, "localhost", "127.0.0.1", 1)

@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
@@ -60,7 +61,10 @@ func New(ctx context.Context, c *config.Config) *Report {
 
 // Add adds a finding.
 func (r *Report) Add(level Level, format string, args ...any) {
-	r.Findings = append(r.Findings, Finding{level, fmt.Sprintf(format, args...)})
+	// Pools share a php.ini, and so its faults.
+	if finding := (Finding{level, fmt.Sprintf(format, args...)}); !slices.Contains(r.Findings, finding) {
+		r.Findings = append(r.Findings, finding)
+	}
 }
 
 // Err counts the problems, or is nil.

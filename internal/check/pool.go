@@ -22,30 +22,61 @@ var proxyVariables = []string{"http_proxy", "https_proxy", "HTTPS_PROXY", "all_p
 
 // PoolFile looks for what would break the pages of an FPM pool, or leave them unhooked.
 func (r *Report) PoolFile(path string) {
-	var reader poolReader
-	if err := reader.read(path, 0); err != nil {
+	pools, err := readPools(path)
+	if err != nil {
 		r.Add(Problem, "cannot read the pool file: %v", err)
 		return
 	}
-	if len(reader.pools) == 0 {
+	if len(pools) == 0 {
 		r.Add(Problem, "%s holds no FPM pool; name a file such as /etc/php/8.2/fpm/pool.d/www.conf", path)
 	}
 	setup := r.config.PHPSetup()
-	for _, p := range reader.pools {
-		before := len(r.Findings)
-		r.prepend(path, p, setup)
-		r.confinement(p, setup)
-		r.outgoing(p, setup)
-		r.permissions(p, setup)
-		r.capacity(p)
-		if len(r.Findings) == before {
-			r.Add(OK, "%s: pool [%s] is hooked, and nothing conflicts", path, p.name)
+	for _, p := range pools {
+		own := &Report{config: r.config}
+		own.prepend(path, p, setup)
+		own.confinement(p, setup)
+		own.outgoing(p, setup)
+		own.trust(p, setup)
+		own.permissions(p, setup)
+		own.capacity(p)
+		if len(own.Findings) == 0 {
+			own.Add(OK, "%s: pool [%s] is hooked, and nothing conflicts", path, p.name)
+		}
+		for _, finding := range own.Findings {
+			r.Add(finding.Level, "%s", finding.Text)
 		}
 	}
 }
 
-func (r *Report) prepend(path string, p *pool, setup *php.Setup) {
-	hooked := false
+// usualPools match the pool files of Debian, Alpine, Red Hat and PHP's image.
+var usualPools = []string{"/etc/php/*/fpm/pool.d/*.conf", "/etc/php*/php-fpm.d/*.conf", "/etc/php-fpm.d/*.conf", "/usr/local/etc/php-fpm.d/*.conf"}
+
+// Obstacles returns what would clash with php-config's lines in the given pool files or, with none, in this host's.
+// It also returns the files that their php.ini names as curl.cainfo.
+func Obstacles(setup *php.Setup, paths []string) (found []Finding, iniRoots []string) {
+	var r Report
+	named := len(paths) > 0
+	for i := 0; !named && i < len(usualPools); i++ {
+		files, _ := filepath.Glob(usualPools[i])
+		paths = append(paths, files...)
+	}
+	for _, path := range paths {
+		pools, err := readPools(path)
+		if err != nil && named {
+			r.Add(Problem, "cannot read the pool file: %v", err)
+		}
+		for _, p := range pools {
+			r.rivals(p, setup)
+			r.confinement(p, setup)
+			r.trust(p, setup)
+			iniRoots = append(iniRoots, p.phpINI.get("curl.cainfo").value)
+		}
+	}
+	return r.Findings, iniRoots
+}
+
+// rivals checks for other prepends, and reports whether the proxy's is named.
+func (r *Report) rivals(p *pool, setup *php.Setup) (hooked bool) {
 	for _, line := range p.ini("auto_prepend_file") {
 		switch {
 		case line.value == setup.Prepend():
@@ -57,7 +88,11 @@ func (r *Report) prepend(path string, p *pool, setup *php.Setup) {
 				"replace the line with env[HOOKPROXY_SITE_PREPEND] = %s, and the proxy's runs it", line.place, line.value)
 		}
 	}
-	if !hooked {
+	return hooked
+}
+
+func (r *Report) prepend(path string, p *pool, setup *php.Setup) {
+	if !r.rivals(p, setup) {
 		r.Add(Warning, "%s: pool [%s] is not hooked; add the lines that hookproxy php-config prints", path, p.name)
 	} else if !exists(setup.Prepend()) {
 		r.Add(Problem, "%s is missing, which fails every page; start the proxy once before you reload FPM", setup.Prepend())
@@ -70,7 +105,7 @@ func (r *Report) confinement(p *pool, setup *php.Setup) {
 		r.Add(Problem, "%s: the prepend is missing inside this chroot, which fails every page; mount %s and %s there at the same paths",
 			root.place, setup.Dir, setup.StateDir)
 	}
-	if lines := p.ini("open_basedir"); len(lines) > 0 && lines[0].value != "" {
+	if lines := p.effective("open_basedir"); len(lines) > 0 && lines[0].value != "" {
 		inside := func(base string) bool {
 			return base != "" && strings.HasPrefix(resolve(setup.Dir)+"/", strings.TrimSuffix(resolve(base), "/")+"/")
 		}
@@ -79,7 +114,7 @@ func (r *Report) confinement(p *pool, setup *php.Setup) {
 				lines[0].place, setup.Dir)
 		}
 	}
-	for _, line := range p.ini("disable_functions") {
+	for _, line := range p.effective("disable_functions") {
 		for _, name := range strings.Fields(strings.ReplaceAll(line.value, ",", " ")) {
 			if slices.Contains(neededFunctions, name) {
 				r.Add(Problem, "%s: disable_functions has %s, which the prepend needs to hook a script; allow it", line.place, name)
@@ -103,16 +138,24 @@ func (r *Report) outgoing(p *pool, setup *php.Setup) {
 			r.Add(Warning, "%s: curl obeys this %s, and so goes past hookproxy; remove it, or make it the [[http]] table's parent proxy", line.place, name)
 		}
 	}
+}
+
+// trust checks the CA files that keep curl from trusting the proxy.
+func (r *Report) trust(p *pool, setup *php.Setup) {
 	if len(setup.Forward.Intercept) == 0 {
 		return
 	}
 	for _, line := range p.ini("curl.cainfo") {
 		if filepath.Dir(line.value) != setup.Dir {
-			r.Add(Problem, "%s: with this curl.cainfo, curl does not trust the proxy, so no HTTPS is pooled; "+
+			r.Add(Problem, "%s: PHP takes only one curl.cainfo, so either no HTTPS is pooled or, if this is a php_value below the proxy's, its roots are lost; "+
 				"remove the line, add %q to [php] ca_files, and apply php-config's lines again", line.place, line.value)
 		}
 	}
-	for _, line := range p.ini("openssl.cafile") {
+	if line := p.phpINI.get("curl.cainfo"); setup.LacksRoots(line.value) {
+		r.Add(Problem, "%s: curl cannot trust both this curl.cainfo and the proxy, as pooled HTTPS needs; "+
+			"add %q to [php] ca_files, and apply php-config's lines again", line.place, line.value)
+	}
+	for _, line := range p.effective("openssl.cafile") {
 		r.Add(Problem, "%s: openssl.cafile overrides curl.cainfo, so no HTTPS is pooled; remove the line, and add %q to [php] ca_files", line.place, line.value)
 	}
 }

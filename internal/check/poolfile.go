@@ -19,6 +19,8 @@ const (
 type pool struct {
 	name  string
 	lines []poolLine
+	// phpINI holds the settings that the pool starts from.
+	phpINI *pool
 }
 
 // poolLine is a setting such as "user" or "php_admin_value[open_basedir]".
@@ -41,6 +43,40 @@ func (p *pool) get(key string) poolLine {
 // ini returns the lines for a setting of PHP, the one that counts first.
 func (p *pool) ini(name string) []poolLine {
 	return append(p.all("php_admin_value["+name+"]"), p.all("php_value["+name+"]")...)
+}
+
+// effective is ini, followed by the line of php.ini if that sets a value.
+func (p *pool) effective(name string) []poolLine {
+	if line := p.phpINI.get(name); line.value != "" {
+		return append(p.ini(name), line)
+	}
+	return p.ini(name)
+}
+
+// iniPatterns lead from the folder above a pool file's to PHP's settings: on Debian and Alpine, on Red Hat, and in PHP's image.
+var iniPatterns = []string{"php.ini", "conf.d/*.ini", "php.d/*.ini", "php/php.ini", "php/conf.d/*.ini"}
+
+// readPools reads a pool file, and the php.ini that lies beside its folder.
+func readPools(path string) ([]*pool, error) {
+	var reader poolReader
+	err := reader.read(path, 0)
+	settings := &pool{}
+	for _, pattern := range iniPatterns {
+		files, _ := filepath.Glob(filepath.Join(path, "../..", pattern))
+		for _, file := range files {
+			var ini poolReader
+			_ = ini.read(file, 0) // what cannot be read is not checked
+			for _, section := range ini.pools {
+				if !strings.Contains(section.name, "=") { // [PATH=...] and [HOST=...] are not for every page
+					settings.lines = append(settings.lines, section.lines...)
+				}
+			}
+		}
+	}
+	for _, p := range reader.pools {
+		p.phpINI = settings
+	}
+	return reader.pools, err
 }
 
 // poolReader reads FPM's dialect of ini.

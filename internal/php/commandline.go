@@ -1,6 +1,7 @@
 package php
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"os"
@@ -45,7 +46,7 @@ func (s *Setup) Environment(ctx context.Context, command []string, mysqlSocket b
 		return nil, err
 	}
 	wanted := []string{prependDir}
-	if len(s.Forward.Intercept) > 0 && (len(s.CAFiles) > 0 || usesSystemRoots(ctx, command)) {
+	if len(s.Forward.Intercept) > 0 && s.keepsRoots(ctx, command) {
 		wanted = append(wanted, trustDir)
 	}
 	if mysqlSocket {
@@ -69,13 +70,15 @@ func (s *Setup) Environment(ctx context.Context, command []string, mysqlSocket b
 	return append(others, scanVariable+"="+strings.Join(dirs, ":")), nil
 }
 
-// usesSystemRoots asks the command's PHP whether curl.cainfo is unset, and so can be set with no roots lost.
-func usesSystemRoots(ctx context.Context, command []string) bool {
+// keepsRoots asks the command's PHP for its curl.cainfo, and reports whether that can be replaced with no roots lost.
+func (s *Setup) keepsRoots(ctx context.Context, command []string) bool {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	php := interpreter(command)
-	args := append(php[1:], "-r", `exit(ini_get("curl.cainfo") === "" ? 0 : 1);`)
-	return exec.CommandContext(ctx, php[0], args...).Run() == nil
+	args := append(php[1:], "-r", `echo "\n", ini_get("curl.cainfo");`)
+	out, err := exec.CommandContext(ctx, php[0], args...).Output()
+	file := out[bytes.LastIndexByte(out, '\n')+1:] // warnings of PHP's start come first
+	return err == nil && !s.LacksRoots(string(file))
 }
 
 var phpProgram = regexp.MustCompile(`^php[0-9.]*$`)

@@ -65,6 +65,11 @@ func (s *Setup) curlTrust() string {
 	return s.path(systemTrust)
 }
 
+// LacksRoots reports whether a site whose curl.cainfo names this file would lose roots to the proxy's trust file.
+func (s *Setup) LacksRoots(file string) bool {
+	return file != "" && filepath.Dir(file) != s.Dir && !slices.Contains(s.CAFiles, filepath.Clean(file))
+}
+
 // streamsTrust returns the trust file for a site whose streams trust the given file and directory, or "" if
 // they trust roots that the proxy does not. The proxy verifies all HTTPS of hooked streams, and would fail
 // calls that work directly.

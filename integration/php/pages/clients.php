@@ -91,18 +91,12 @@ function viaGuzzle(array $call): array
     return seen($response->getStatusCode(), lines($response->getHeaders()), (string) $response->getBody());
 }
 
-/** Symfony's client switches curl's proxy variables off, so as it stands it goes direct. */
-function viaSymfony(array $call, array $options = []): array
+function viaSymfony(array $call): array
 {
     require_once 'Symfony/Component/HttpClient/autoload.php';
-    $options += ['headers' => $call['headers'], 'body' => $call['body'], 'max_duration' => $call['timeout']];
+    $options = ['headers' => $call['headers'], 'body' => $call['body'], 'max_duration' => $call['timeout']];
     $response = Symfony\Component\HttpClient\HttpClient::create()->request($call['method'], $call['url'], $options);
     return seen($response->getStatusCode(), lines($response->getHeaders(false)), $response->getContent(false));
-}
-
-function viaSymfonyWithProxy(array $call): array
-{
-    return viaSymfony($call, ['proxy' => getenv('ALL_PROXY', true) ?: null]);
 }
 
 function viaWordPress(array $call): array

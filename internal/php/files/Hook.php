@@ -20,6 +20,7 @@ final class Hook
             $inherited = self::env('HOOKPROXY_ALL_PROXY');
             if ($inherited !== '' && $inherited === self::env('ALL_PROXY')) {
                 putenv('ALL_PROXY');
+                unset($_SERVER['ALL_PROXY'], $_ENV['ALL_PROXY']);
             }
             $answer = self::greet();
             if ($answer !== null) {
@@ -69,9 +70,11 @@ final class Hook
         string $streamsProxy,
         string $streamsTrustFile
     ): void {
-        if ($curlProxy !== '' && self::hookCurl($curlProxy) && $intercepted !== '') {
-            self::prepareChildren($bundle, $iniDir);
-            self::awaitWordPress($intercepted, $trustFile);
+        if ($curlProxy !== '' && self::hookCurl($curlProxy)) {
+            if ($intercepted !== '') {
+                self::prepareChildren($bundle, $iniDir);
+            }
+            self::awaitLibraries($intercepted, $trustFile);
         }
         if ($streamsProxy !== '') {
             include __DIR__ . '/Streams.php';
@@ -109,14 +112,21 @@ final class Hook
     }
 
     /**
-     * WordPress probes for a class as it loads its HTTP API. An autoloader sees that without defining a global.
+     * WordPress and Symfony each probe for a missing class as they set up their HTTP clients. An autoloader sees
+     * that without defining a global.
      */
-    private static function awaitWordPress(string $intercepted, string $trustFile): void
+    private static function awaitLibraries(string $intercepted, string $trustFile): void
     {
         spl_autoload_register(static function (string $class) use ($intercepted, $trustFile): void {
-            if (\defined('WPINC') && !class_exists(WordPress::class, false) && \function_exists('add_action')) {
+            $isWordPress = $intercepted !== '' && \defined('WPINC') && \function_exists('add_action');
+            if ($isWordPress && !class_exists(WordPress::class, false)) {
                 include __DIR__ . '/WordPress.php';
                 WordPress::hook(explode(' ', $intercepted), $trustFile);
+            }
+            $isSymfony = strpos($class, 'Amp\Http\\') === 0 || strpos($class, 'Symfony\Component\HttpClient\\') === 0;
+            if ($isSymfony && !class_exists(Symfony::class, false)) {
+                include __DIR__ . '/Symfony.php';
+                Symfony::hook($class);
             }
             // PHP 7 stops calling __autoload once any autoloader is registered.
             if (PHP_VERSION_ID < 80000 && \function_exists('__autoload') && \count(spl_autoload_functions()) === 1) {
