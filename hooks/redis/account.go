@@ -225,6 +225,9 @@ func lasting(reply resp.Value) resp.Value {
 
 // setSharing decides whether the account's clients may use shared links.
 func (h *hook) setSharing(a *account, g greeting) {
+	if g.limitKnown {
+		h.limitsOutput.Store(g.limitsOutput)
+	}
 	var reason, advice string
 	switch {
 	case g.locked:
@@ -236,7 +239,7 @@ func (h *hook) setSharing(a *account, g greeting) {
 		reason = pinUnknownServer
 		advice = "the upstream's address may lead to several servers, which a user who may not run INFO cannot tell apart, so each of " +
 			"that user's clients keeps a connection; allow INFO, or set single_server = true"
-	case g.limitsOutput:
+	case h.limitsOutput.Load():
 		reason = "output limit"
 		advice = "client-output-buffer-limit is set for normal clients, so calls are not pipelined on shared connections"
 	default:

@@ -254,6 +254,7 @@ func (c *client) await(ready func() bool) error {
 			c.flush()
 			flushed = true
 		default:
+			c.out.stir() // ends holdBack
 			<-c.wake
 		}
 	}

@@ -46,6 +46,7 @@ type greeting struct {
 	locked       bool // it wants a login first
 	busy         bool // with a script
 	limitsOutput bool
+	limitKnown   bool
 	surveyFirst  bool
 	replies      []resp.Value // to the caller's own requests
 }
@@ -161,7 +162,8 @@ func (g *greeting) read(hello, info, limit resp.Value) {
 		g.server, _, _ = strings.Cut(rest, "\r")
 	}
 	limits := field(limit, "client-output-buffer-limit")
-	g.limitsOutput = limits != "" && !strings.HasPrefix(limits, "normal 0 0 ")
+	g.limitKnown = limits != ""
+	g.limitsOutput = g.limitKnown && !strings.HasPrefix(limits, "normal 0 0 ")
 }
 
 // field returns a value of a map, or of an array of names and values.

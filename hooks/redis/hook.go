@@ -27,6 +27,8 @@ type hook struct {
 	layoutMu   sync.Mutex
 	lastDemote atomic.Int64 // when READONLY last retired links, in Unix seconds
 
+	limitsOutput atomic.Bool // as last read by any user who may
+
 	mu      sync.Mutex
 	clients map[*client]struct{}
 	links   map[*link]struct{}

@@ -103,11 +103,22 @@ func (o *outbox) sendFirst(send func([]byte) (int, error)) (rest bool) {
 	if err != nil {
 		o.chunks, o.size, o.broken = nil, 0, true
 	}
+	o.stirLocked()
+	return rest
+}
+
+// stir makes those who wait for the backlog to shrink look again.
+func (o *outbox) stir() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.stirLocked()
+}
+
+func (o *outbox) stirLocked() {
 	if o.shrunk != nil {
 		close(o.shrunk)
 		o.shrunk = nil
 	}
-	return rest
 }
 
 func (o *outbox) backlog() int {

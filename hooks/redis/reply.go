@@ -163,11 +163,12 @@ func (l *link) makeWayFor(c *client) {
 
 // holdBack stops reading while c is slow, so that a huge value or a subscriber's backlog stays with the server.
 // It must not while a second call waits: that may be another client's, or of a pipeline that is read only at its end.
+// Nor while c's goroutine waits for a reply: c may be stuck in writing such a pipeline, which nobody reads meanwhile.
 func (l *link) holdBack(c *client) {
 	for !l.closed.Load() {
 		shrunk := c.out.over(streamBacklog)
 		l.mu.Lock()
-		hold := shrunk != nil && l.first == l.last && (l.first == nil || l.first.client == c)
+		hold := shrunk != nil && !c.waiting.Load() && l.first == l.last && (l.first == nil || l.first.client == c)
 		l.heldBack = hold
 		l.mu.Unlock()
 		if !hold {

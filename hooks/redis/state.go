@@ -101,8 +101,7 @@ func (c *client) changeUpstream(k *call, args [][]byte, request []byte) error {
 		return err
 	}
 	kind := k.cmd.Kind
-	// Redis 7.0 logs a HELLO in before it looks at the options that follow.
-	halfDone := kind == command.Hello && len(args) > 5 && !reply.HasPrefix("-WRONGPASS")
+	halfDone := kind == command.Hello && mayBeHalfDone(args, reply)
 	if !reply.IsError() && kind != command.GetName || halfDone {
 		local, err := c.setUp(k, args, request)
 		if err != nil {
@@ -114,6 +113,17 @@ func (c *client) changeUpstream(k *call, args [][]byte, request []byte) error {
 	}
 	c.answer(k, multiplex.Relayed, reply)
 	return nil
+}
+
+// mayBeHalfDone reports whether a HELLO may have logged in or set a name, even if its reply is an error. Redis 7.0
+// applies each option before it looks at the next.
+func mayBeHalfDone(args [][]byte, reply resp.Value) bool {
+	isAuth := func(arg []byte) bool { return command.Is(arg, "AUTH") }
+	if len(args) < 4 {
+		return false
+	}
+	failedAtOnce := reply.HasPrefix("-WRONGPASS") && isAuth(args[2]) && !slices.ContainsFunc(args[3:], isAuth)
+	return !failedAtOnce
 }
 
 // setUp changes the client's state as the server would, and returns the server's reply; or nil if that is not known.

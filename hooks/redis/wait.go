@@ -71,6 +71,7 @@ func (c *client) wait(k *call, request []byte) error {
 				return err
 			}
 		}
+		mark.cmd = k.cmd // this HELLO changes nothing, so the link can be used again
 		if err = c.ask(mark); err == nil && c.markFailed(k, mark) {
 			return nil
 		}

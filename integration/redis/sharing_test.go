@@ -6,6 +6,7 @@ import (
 	"net"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/hookproxy/hookproxy/hooks/redis/command"
 	"github.com/hookproxy/hookproxy/hooks/redis/resp"
@@ -66,12 +67,12 @@ func TestAConnectionIsSharedAgainWhenItsReasonEnds(t *testing.T) {
 	})
 }
 
-func TestTransactionsDialNoNewConnections(t *testing.T) {
+func TestTransactionsAndWaitsDialNoNewConnections(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, testbed.Redis7, "")
 	before := s.admin.info("total_connections_received")
 	for i := range 100 {
-		s.dial().expect("MULTI; INCR n; EXEC", fmt.Sprintf("+OK +QUEUED *1 :%d ", i+1))
+		s.dial().expect("MULTI; INCR n; EXEC; SET k 1; WAIT 0 0", fmt.Sprintf("+OK +QUEUED *1 :%d +OK :0", i+1))
 	}
 	if dialed := s.admin.info("total_connections_received") - before; dialed > 20 {
 		t.Errorf("100 transactions dialed %d connections", dialed)
@@ -147,6 +148,23 @@ func TestALongPipelineMayBeReadAtItsEnd(t *testing.T) {
 	}
 }
 
+func TestAPipelineOfLargeValuesMayBeReadAtItsEnd(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, testbed.Redis7, "")
+	s.admin.expect("SETRANGE k 5999999 x", ":6000000")
+	for _, next := range []string{"SELECT 0", "WATCH k", "SET j " + big, "WAIT 0 0"} {
+		c := s.dial()
+		s.Check(c.SetWriteDeadline(time.Now().Add(testbed.Patience)))
+		_, err := io.WriteString(c, frames("GET k; "+next+strings.Repeat("; SET j "+big[:100_000], 30)))
+		s.Check(err)
+		c.expectNext("$6000000")
+		c.read()
+		for range 30 {
+			c.expectNext("+OK")
+		}
+	}
+}
+
 func TestAHugeValueReadSlowlyHoldsUpNobodyAndIsNotBuffered(t *testing.T) {
 	t.Parallel()
 	const size = 64 << 20
@@ -183,11 +201,12 @@ func TestAClientThatNeverReadsIsCutOff(t *testing.T) {
 
 func TestAnOutputLimitUpstreamClosesOnlyTheClientThatPassesIt(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, testbed.Redis7, "", "client-output-buffer-limit normal 1mb 0 0")
+	s := newSite(t, testbed.Redis7, "", "client-output-buffer-limit normal 1mb 0 0", "user app on >pw ~* +@all -@dangerous")
 	bystander := s.dial()
-	bystander.expect("SETRANGE k 8000000 x", ":8000001")
+	bystander.expect("SETRANGE k 8000000 x; AUTH app pw", ":8000001 +OK")
 	for range 20 {
 		greedy := s.dial()
+		greedy.expect("AUTH app pw", "+OK")
 		greedy.send("GET k")
 		bystander.expect("STRLEN k", ":8000001")
 		greedy.expectNext(closed)

@@ -150,9 +150,12 @@ func (c *Command) Key(args [][]byte) int {
 	return at
 }
 
-// Is reports whether arg is word, in any case. The word is in upper case.
+// Is reports whether arg is word, in any case. The word is in upper case. Servers read an option only up to a NUL.
 func Is(arg []byte, word string) bool {
 	var buf [MaxName]byte
+	if len(arg) > len(word) && arg[len(word)] == 0 {
+		arg = arg[:len(word)]
+	}
 	return string(upper(&buf, arg)) == word
 }
 
