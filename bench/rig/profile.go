@@ -16,7 +16,7 @@ import (
 	"github.com/hookproxy/hookproxy/integration/testbed"
 )
 
-// profile starts a CPU profile of each hookproxy, if the run asks for them, and returns a wait for their end.
+// profile starts a CPU and an allocation profile of each hookproxy, if the run asks for them, and returns a wait for their end.
 func (r *Run) profile(contenders []*Contender, length time.Duration) (wait func()) {
 	var group sync.WaitGroup
 	started := map[*testbed.Proxy]bool{nil: true}
@@ -29,6 +29,7 @@ func (r *Run) profile(contenders []*Contender, length time.Duration) (wait func(
 		path := filepath.Join(r.options.ProfileDir, fmt.Sprintf("%s-%d.prof", r.outcome.result.Name, r.profiles))
 		group.Go(func() {
 			r.Check(os.WriteFile(path, r.pprof(c, fmt.Sprintf("profile?seconds=%.0f", max(1, length.Seconds()))), 0o644))
+			r.Check(os.WriteFile(path+".allocs", r.pprof(c, "allocs"), 0o644))
 		})
 	}
 	return group.Wait

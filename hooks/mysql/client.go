@@ -76,6 +76,7 @@ func (h *hook) Serve(co *multiplex.Coroutine) {
 		err = c.serveCall()
 	}
 	c.part(err)
+	c.Rest()
 }
 
 func (c *client) connect() error {

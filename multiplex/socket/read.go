@@ -136,14 +136,15 @@ func (c *Conn) fill(mode readMode) error {
 // readable tries one read, and returns false to be called again when the
 // poller has news.
 func (c *Conn) readable(fd uintptr) bool {
-	c.readErr = c.readInto(fd)
+	if c.readErr = c.readInto(fd); c.readErr != nil {
+		c.Rest() // also at the end of input, or each client that leaves would take a buffer with it
+	}
 	if c.readErr != syscall.EAGAIN { //nolint:errorlint // never wrapped, and this is the hot path
 		if c.mode == readExchange {
 			c.readErr = ErrStale
 		}
 		return true
 	}
-	c.Rest()
 	if c.mode == readExchange {
 		c.mode = readWait
 		c.readErr = c.Flush()
