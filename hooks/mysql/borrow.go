@@ -78,6 +78,7 @@ func (c *client) take(l *lease) bool {
 	}
 	c.last, u.lastClient = u, c
 	u.borrower.Store(c.id)
+	c.watch.held.Store(u)
 	return true
 }
 
@@ -90,7 +91,7 @@ func (c *client) borrowOpen(denial error) (*lease, error) {
 		if l := c.hook.pool.TryBorrow(a, c); l != nil {
 			return l, nil
 		}
-		if limit > 0 && now()-began > limit || c.PeerLeft() {
+		if limit > 0 && now()-began > limit || c.co != nil && c.co.Client.PeerLeft() {
 			return nil, multiplex.ErrExhausted
 		}
 	}
@@ -113,6 +114,7 @@ func (c *client) release() {
 	u.idleFrom = now()
 	u.Rest()
 	u.borrower.Store(0)
+	c.watch.held.Store(nil)
 	l := c.lease
 	c.lease, c.up = nil, nil
 	c.showPin("")

@@ -31,10 +31,11 @@ type client struct {
 	control      control              // the coroutine, or what stops a stand-in
 	id           uint32
 	capabilities uint32
+	unoffered    uint32 // the capabilities that it has beside those
 	scramble     [wire.ScrambleSize]byte
 
 	killedByClient atomic.Bool // the current call is being canceled by another client's KILL QUERY
-	idleUntil      moment      // when wait_timeout ends it; zero during a call or a pin, and negative once it has
+	watch          watch
 
 	session
 	call    call
@@ -88,7 +89,10 @@ func (c *client) connect() error {
 	if err = c.logIn(login); err != nil {
 		return err
 	}
-	return c.end()
+	if err = c.end(); c.unoffered&proto.CLIENT_COMPRESS != 0 {
+		c.Conn = speakCompressed(c.Conn)
+	}
+	return err
 }
 
 // serveCall reads a call and answers it. An error ends the client.

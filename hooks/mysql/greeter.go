@@ -27,8 +27,7 @@ type greeter struct {
 func (h *hook) greeting() (*wire.Greeting, error) {
 	g := &h.greeter
 	usable := func() bool {
-		full := h.service.Stats.Connections.Load() >= int64(h.table.ConnectionLimit())
-		return g.latest.Load() != nil && (g.heard.get() >= h.oldestProof() || g.wasted.Load() || full)
+		return g.latest.Load() != nil && (g.heard.get() >= h.oldestProof() || g.wasted.Load() || h.full())
 	}
 	if !usable() {
 		result := <-h.share("greeting", func() (*account, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -64,6 +65,9 @@ func (t *Table) Open(service *multiplex.Service) (multiplex.Hook, error) {
 	}
 	h.pool = multiplex.NewPool(service, multiplex.PoolOptions[*account, *upstream]{Dial: h.dial})
 	service.Go(h.closeIdlers)
+	if slices.ContainsFunc(t.Listen, func(a socket.Address) bool { return !a.IsUnix() }) {
+		go func() { _, _ = passwordKey() }() // which would hold up the first login; that reports a failure
+	}
 	return h, nil
 }
 

@@ -46,6 +46,7 @@ type stopping struct {
 func (c *client) arm() {
 	i := &c.up.interrupts
 	i.client, i.delivered = c, false
+	c.watch.writeTimeout.Store(int64(c.state.variables.writeTimeout))
 	c.control.OnInterrupt(i)
 }
 

@@ -1,8 +1,11 @@
 package mysql
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -64,20 +67,55 @@ func (d *directory) find(id uint64) (entry, bool) {
 func (c *client) killStatement() error {
 	k := &c.call
 	id, _ := c.valueOf(k.info.Target)
-	if k.info.Target.Kind == sqltext.UserVariable && c.up != nil {
-		c.disturb()
-		c.up.ask("SELECT CAST("+id+" AS BINARY) LIMIT 1", answer{row: func(row [][]byte) { id = string(row[0]) }})
-		if err := c.up.drain(); c.up.broken {
-			return upstreamFailure(err)
+	if expression := k.plainKillTarget(); expression != "" && k.info.Target.Kind != sqltext.Integer {
+		var err error
+		if id, err = c.evaluate(expression); err != nil {
+			return err
 		}
 	}
 	n, err := strconv.ParseUint(id, 10, 64)
 	if err != nil {
-		// An expression, which only the server can work out. CONNECTION_ID() in it stays the server's own.
+		// Only the server can work it out, and only once. CONNECTION_ID() in it stays the server's own.
 		c.pins.cause = pinKill
 		return c.forward()
 	}
 	return c.kill(n, k.info.KillsQuery)
+}
+
+// plainKillTarget returns the id of a KILL, if it is made of literals, user variables and arithmetic, which can be worked out twice.
+func (k *call) plainKillTarget() string {
+	var start, end int
+	lexer := sqltext.NewLexer(k.text, k.dialect())
+	for t := lexer.Next(); t.Kind != sqltext.None && string(t.In(k.text)) != ";"; t = lexer.Next() {
+		switch {
+		case end == 0 && slices.ContainsFunc(killWords, func(word string) bool { return t.Is(k.text, word) }):
+		case t.IsLiteral(), t.Kind == sqltext.UserVariable, t.Kind == sqltext.Symbol && bytes.ContainsAny(t.In(k.text), "()+-*"):
+			start, end = cmp.Or(start, t.Start), t.End
+		default:
+			return ""
+		}
+	}
+	return string(k.text[start:end])
+}
+
+var killWords = []string{"KILL", "HARD", "SOFT", "QUERY", "CONNECTION"}
+
+// evaluate returns the value of an expression in the client's session, or "" if the server refuses it.
+func (c *client) evaluate(expression string) (value string, err error) {
+	if c.up == nil {
+		if err := c.borrow(); err != nil {
+			return "", c.giveUp(err, true)
+		}
+		defer c.release()
+		c.disturb()
+		c.up.assume(state{c.state.variables, unknownSchema, c.state.multiStatements})
+	}
+	c.disturb()
+	c.up.ask("SELECT CAST("+expression+" AS BINARY) LIMIT 1", answer{row: func(row [][]byte) { value = string(row[0]) }})
+	if err := c.up.drain(); c.up.broken {
+		return "", upstreamFailure(err)
+	}
+	return value, nil
 }
 
 // kill stops the call or the session of the client with the id. Any other id is the server's business.

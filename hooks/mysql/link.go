@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"errors"
+	"sync/atomic"
 
 	"github.com/hookproxy/hookproxy/hooks/mysql/wire"
 	"github.com/hookproxy/hookproxy/multiplex/socket"
@@ -21,6 +22,21 @@ type link struct {
 	seq byte // of the next packet, in either direction
 	// resumes, if set, says whether a wait that failed with this error should go on.
 	resumes func(error) bool
+	writes  atomic.Uint32 // odd during one that may wait for the peer
+}
+
+// Write is the connection's, counted.
+func (l *link) Write(p []byte) (int, error) {
+	l.writes.Add(1)
+	defer l.writes.Add(1)
+	return l.Conn.Write(p)
+}
+
+// Flush is the connection's, counted.
+func (l *link) Flush() error {
+	l.writes.Add(1)
+	defer l.writes.Add(1)
+	return l.Conn.Flush()
 }
 
 // need waits until n bytes are buffered, and returns all that are.

@@ -68,7 +68,7 @@ func (c *client) greet() (wire.Login, error) {
 	if err != nil {
 		return login, &wire.Error{Code: proto.ER_HANDSHAKE_ERROR, State: "08S01", Message: "Bad handshake"}
 	}
-	c.capabilities = login.Capabilities
+	c.capabilities, c.unoffered = login.Capabilities, login.Unoffered
 	return login, nil
 }
 

@@ -81,8 +81,9 @@ func (c *client) knownPassword(login wire.Login) (string, bool) {
 
 func (c *client) demandPassword(login wire.Login) (password string, err error) {
 	var p []byte
-	// MySQL's own library, the one with this flag, fetches an RSA key unbidden only for the older plugin.
-	if login.Unoffered&proto.MULTI_FACTOR_AUTHENTICATION != 0 && !c.private() {
+	// The C libraries, which have this flag, can be relied on to fetch an RSA key only for the older plugin. For the
+	// newer, MySQL's gives up, and MariaDB's sends the password in clear whenever it would have liked TLS.
+	if c.unoffered&proto.CLIENT_SESSION_TRACK != 0 && !c.private() {
 		p, err = c.switchTo(proto.AUTH_SHA256_PASSWORD)
 	} else {
 		if login.Plugin != sha2 {
@@ -100,7 +101,7 @@ func (c *client) demandPassword(login wire.Login) (password string, err error) {
 }
 
 // private reports whether nobody can listen in on the client's connection.
-func (c *client) private() bool { return c.TLS() != nil || c.co.Peer.IsUnix() }
+func (c *client) private() bool { return c.co.Client.TLS() != nil || c.co.Peer.IsUnix() }
 
 // newcomers lets one login of a user hand over its password, while the others wait to have their scrambles checked
 // against it. That spares RSA work, and the threads of a libmariadb program fail if all load the plugin at once.
@@ -165,7 +166,7 @@ func (c *client) receivePassword(user string, p []byte) (string, error) {
 			return "", err
 		}
 	} else if !c.private() && bytes.IndexByte(p, 0) != len(p)-1 {
-		// libmariadb sends the password in clear whenever it would have liked TLS. Anything else is for another key.
+		// It is not the password in clear, so it is for another key.
 		return "", denied(user, "the client must ask the proxy for its RSA key, and not use the server's")
 	}
 	return string(bytes.TrimSuffix(p, []byte{0})), nil

@@ -55,7 +55,7 @@ func (c *client) relay() error {
 			failure = explain(s.cause)
 		}
 		if len(k.renames) > 0 {
-			failure = &wire.Error{Code: failure.Code, State: failure.State, Message: string(k.asWritten([]byte(failure.Message)))}
+			failure = c.failureAsWritten(failure)
 		}
 		k.result.failure = failure
 		c.put(failure.Append(c.start()))

@@ -55,6 +55,21 @@ func (k *call) asWritten(said []byte) []byte {
 	return said
 }
 
+// failureAsWritten returns the error that the call would have got if it had not been rewritten.
+func (c *client) failureAsWritten(failure *wire.Error) *wire.Error {
+	k, u := &c.call, c.up
+	// A syntax error quotes a fixed length of text. A prepare quotes the client's own, in the diagnostics too, and runs nothing.
+	if failure.Code == proto.ER_PARSE_ERROR && k.handle == nil && k.info.Kind&(sqltext.Multi|sqltext.Call) == 0 {
+		d, err := u.prepare(k.text)
+		if own := refusalIn(err); own != nil && own.Code == failure.Code {
+			return own
+		} else if err == nil {
+			u.statements.unused = append(u.statements.unused, d.head.ID)
+		}
+	}
+	return &wire.Error{Code: failure.Code, State: failure.State, Message: string(k.asWritten([]byte(failure.Message)))}
+}
+
 // restoreLeftovers lets the call see the client's own leftovers, and returns the
 // SQL to send. What can be set is put on the connection, and the rest into the text.
 func (c *client) restoreLeftovers(want state) ([]byte, error) {

@@ -22,16 +22,17 @@ const (
 	waitTimeout
 	resultsCharset
 	autocommit
+	writeTimeout
 )
 
 // The session variables that the proxy carries from one connection to the next. A SET of any other pins.
 // None may need a right to be set, or change another.
 const (
 	portableEverywhere = `character_set_client collation_connection sql_mode wait_timeout
-		character_set_results autocommit time_zone lc_time_names lc_messages default_week_format div_precision_increment
+		character_set_results autocommit net_write_timeout time_zone lc_time_names lc_messages default_week_format div_precision_increment
 		group_concat_max_len foreign_key_checks unique_checks sql_safe_updates sql_big_selects sql_notes sql_warnings
 		sql_quote_show_create default_storage_engine lock_wait_timeout innodb_lock_wait_timeout
-		interactive_timeout net_read_timeout net_write_timeout sort_buffer_size join_buffer_size max_sort_length
+		interactive_timeout net_read_timeout sort_buffer_size join_buffer_size max_sort_length
 		tmp_table_size max_heap_table_size`
 	oldTransactionNames = " tx_isolation tx_read_only"
 	newTransactionNames = " transaction_isolation transaction_read_only"
@@ -78,10 +79,11 @@ type state struct {
 
 // variables is a set of values for the portable variables. It never changes.
 type variables struct {
-	values      []string // as SQL literals
-	status      uint16
-	dialect     sqltext.Dialect
-	waitTimeout time.Duration
+	values       []string // as SQL literals
+	status       uint16
+	dialect      sqltext.Dialect
+	waitTimeout  time.Duration
+	writeTimeout time.Duration
 	// manualCommit is autocommit = 0. Where that is the default, MySQL's status bit says otherwise.
 	manualCommit bool
 	scope        uint64 // equal for sessions of one identity with these values, whatever their realm
@@ -137,11 +139,11 @@ func (r *realm) intern(values []string, status uint16) *variables {
 	}
 	v = &variables{values: values, status: status & sessionStatus, dialect: r.dialect}
 	v.scope = pattern.Hash(r.account.user, strconv.Itoa(int(r.account.capabilities)), key)
-	if len(values) > autocommit {
+	if len(values) > writeTimeout {
 		v.manualCommit = values[autocommit] == "0" || values[autocommit] == "'OFF'"
 		v.dialect = r.dialect.WithMode(strings.Trim(values[sqlMode], "'")).WithCharset(strings.Trim(values[clientCharset], "'"))
-		seconds, _ := strconv.Atoi(values[waitTimeout])
-		v.waitTimeout = time.Duration(seconds) * time.Second
+		v.waitTimeout, _ = time.ParseDuration(values[waitTimeout] + "s")
+		v.writeTimeout, _ = time.ParseDuration(values[writeTimeout] + "s")
 	}
 	r.sets.put(key, v, 8<<10)
 	return v

@@ -1,6 +1,7 @@
 package mysql_test
 
 import (
+	"database/sql"
 	"errors"
 	"fmt"
 	"io"
@@ -37,17 +38,21 @@ func listen(tb *testbed.T, handle func(net.Conn)) string {
 
 // balancer is one address that hides whichever server choose names for each new connection.
 func balancer(tb *testbed.T, choose func() *testbed.MySQL) string {
-	return listen(tb, func(client net.Conn) {
-		server, err := testbed.Dial(choose().Addr)
-		if err != nil {
-			return
-		}
-		go func() {
-			_, _ = io.Copy(server, client)
-			_ = server.Close()
-		}()
+	return listen(tb, func(client net.Conn) { splice(client, client, choose().Addr) })
+}
+
+// splice connects a client, and what it says, to an address, until either side closes.
+func splice(client net.Conn, says io.Reader, address string) {
+	server, err := testbed.Dial(address)
+	if err != nil {
+		return
+	}
+	go func() {
 		_, _ = io.Copy(client, server)
-	})
+		_ = client.Close()
+	}()
+	_, _ = io.Copy(server, says)
+	_ = server.Close()
 }
 
 // awaitServer waits until new clients reach db.
@@ -64,6 +69,16 @@ func awaitServer(tb *testbed.T, proxy proxied, db *testbed.MySQL) (s session) {
 	return s
 }
 
+// killOne kills one of the server's connections that meet a condition. It fails until there is none.
+func killOne(db *testbed.MySQL, condition string) error {
+	var id int
+	err := db.Root.QueryRow("SELECT id FROM information_schema.processlist WHERE " + condition).Scan(&id)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil
+	}
+	return errors.Join(fmt.Errorf("connection %d is open", id), err, db.Exec(fmt.Sprint("KILL ", id)))
+}
+
 func expectDisconnected(t *testing.T, s session) {
 	t.Helper()
 	if got, err := s.value("SELECT @@port"); err == nil {
@@ -71,10 +86,11 @@ func expectDisconnected(t *testing.T, s session) {
 	}
 }
 
-func TestClientsStayWithOneServer(t *testing.T) {
-	t.Parallel()
+func TestClientsStayWithOneServer(t *testing.T) { onEachServer(t, clientsStayWithOneServer) }
+
+func clientsStayWithOneServer(t *testing.T, flavor testbed.MySQLFlavor) {
 	tb := testbed.For(t)
-	a, b := tb.MySQL(testbed.MariaDB), tb.MySQL(testbed.MariaDB)
+	a, b := tb.MySQL(flavor), tb.MySQL(flavor)
 	for _, db := range []*testbed.MySQL{a, b} {
 		tb.Check(db.Exec("CREATE TABLE app.t (client INT)"))
 	}
@@ -157,13 +173,7 @@ func TestClientsStayWithOneServer(t *testing.T) {
 		inTransaction, idle := appSession(tb, proxy.unix), appSession(tb, proxy.unix)
 		tb.Check(inTransaction.exec("BEGIN"))
 		tb.Check(idle.exec("DO 1"))
-		tb.Check(b.Exec("KILL USER app"))
-		tb.Eventually(func() error {
-			if n, err := b.Connections("app"); n > 0 || err != nil {
-				return errors.Join(errors.New("not yet killed"), err)
-			}
-			return nil
-		})
+		tb.Eventually(func() error { return killOne(b, "user = 'app'") })
 		tb.Check(idle.exec("INSERT INTO t VALUES (99)"))
 		expectDisconnected(t, inTransaction)
 		idle.expect(t, "SELECT COUNT(*) FROM t WHERE client = 99", "1")

@@ -72,12 +72,7 @@ func TestAnIdleConnectionThatTheServerClosesFailsNoCall(t *testing.T) {
 				if busy := proxy.status(tb).Borrowed; busy > 0 {
 					return fmt.Errorf("%d connections are in use", busy)
 				}
-				var id int
-				if db.Root.QueryRow("SELECT id FROM information_schema.processlist WHERE db = 'app_idle'").Scan(&id) != nil {
-					return nil
-				}
-				_ = db.Exec(fmt.Sprint("KILL ", id)) // it may have gone since
-				return fmt.Errorf("connection %d is open", id)
+				return killOne(db, "db = 'app_idle'")
 			})
 		}
 		var rows int
@@ -110,6 +105,33 @@ func TestLeftoversOutliveTheConnectionThatThePoolCloses(t *testing.T) {
 		tb.Check(conn.QueryRowContext(t.Context(), "SELECT CONCAT_WS(' ', LAST_INSERT_ID(), ROW_COUNT(), @@warning_count)").Scan(&got))
 		if got != "70 3 2" {
 			t.Errorf("got %q, want the insert id, rows and warnings: 70 3 2", got)
+		}
+	})
+}
+
+func TestASessionThatTheServerHasEndedGivesBackTheOnlyConnection(t *testing.T) {
+	onEachServer(t, func(t *testing.T, flavor testbed.MySQLFlavor) {
+		for name, hold := range map[string]string{
+			"idle in a transaction": `$db->query('SET wait_timeout = 1'); $db->begin_transaction();`,
+			"not reading its rows": `$db->query('SET net_write_timeout = 1');
+				$rows = $db->query("WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 64)
+					SELECT REPEAT('x', 1 << 20) FROM n", MYSQLI_USE_RESULT);`,
+		} {
+			t.Run(name, func(t *testing.T) {
+				t.Parallel()
+				tb, db := accountServer(t, flavor)
+				proxy := proxyTo(tb, db.Addr, "pool_size = 1\nmax_connections = 1")
+				out := tb.PHP(`<?php
+					$connect = fn () => new mysqli('127.0.0.1', 'app', 'secret', 'app', (int) getenv('PORT'));
+					[$db, $other] = [$connect(), $connect()];`+hold+`
+					echo $other->query("SELECT 'served'")->fetch_column();
+					mysqli_report(MYSQLI_REPORT_OFF);
+					while (isset($rows) && @$rows->fetch_row());
+					echo @$db->query('DO 1') ? ', and the first goes on' : '';`, "PORT="+port(proxy.tcp))
+				if out != "served" {
+					t.Error(out)
+				}
+			})
 		}
 	})
 }

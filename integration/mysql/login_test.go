@@ -4,7 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"io"
 	"io/fs"
+	"net"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -153,6 +155,29 @@ func TestTheCommandLineClientCanBeFirstToLogInToARareKindOfAccount(t *testing.T)
 			}
 		}
 	})
+}
+
+func TestTheCommandLineClientNeverSendsItsPasswordInClear(t *testing.T) {
+	t.Parallel()
+	tb, db := accountServer(t, testbed.MariaDB)
+	password := strings.Repeat("overheard", 28)
+	tb.Check(db.Exec("CREATE USER careful IDENTIFIED BY '" + password + "'"))
+	proxy := proxyTo(tb, db.Addr, "")
+	heard := make(chan string, 1)
+	tap := listen(tb, func(client net.Conn) {
+		var sent strings.Builder
+		splice(client, io.TeeReader(client, &sent), proxy.tcp)
+		heard <- sent.String()
+	})
+	out, err := tb.Run(testbed.Command{Args: []string{
+		"mariadb", "--no-defaults", "--ssl", "-h127.0.0.1", "-P" + port(tap), "-ucareful", "-p" + password, "-Ne", "SELECT 'in'",
+	}})
+	if tb.Check(err); out != "in\n" {
+		t.Errorf("the client printed %q", out)
+	}
+	if sent := <-heard; !strings.Contains(sent, "SELECT 'in'") || strings.Contains(sent, "overheard") {
+		t.Errorf("the client sent %q", sent)
+	}
 }
 
 func TestChangesToAccountsReachNewLoginsWithinSixSeconds(t *testing.T) {

@@ -9,7 +9,7 @@ abstract class Client
     public $db;
     protected $statements = [];
 
-    /** $options: user, password, schema, charset, found_rows, ignore_space, local_infile, multi, init, persistent. */
+    /** $options: user, password, schema, charset, found_rows, ignore_space, local_infile, multi, init, persistent, compress. */
     public static function connect($driver, $address, $options = [])
     {
         $options += ['user' => 'app', 'password' => 'secret', 'schema' => 'app', 'charset' => 'utf8mb4', 'multi' => true];

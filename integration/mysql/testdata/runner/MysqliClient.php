@@ -18,6 +18,7 @@ class MysqliClient extends Client
             $this->db->options(MYSQLI_INIT_COMMAND, $o['init']);
         }
         $flags = (empty($o['found_rows']) ? 0 : MYSQLI_CLIENT_FOUND_ROWS) | (empty($o['ignore_space']) ? 0 : MYSQLI_CLIENT_IGNORE_SPACE);
+        $flags |= empty($o['compress']) ? 0 : MYSQLI_CLIENT_COMPRESS;
         $host = (empty($o['persistent']) ? '' : 'p:') . $o['host'];
         $this->db->real_connect($host, $o['user'], $o['password'], $o['schema'], $o['port'], $o['socket'], $flags);
     }

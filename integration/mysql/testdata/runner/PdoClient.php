@@ -14,6 +14,7 @@ class PdoClient extends Client
             PDO::ATTR_PERSISTENT => $o['persistent'] ?? false,
             PDO::MYSQL_ATTR_FOUND_ROWS => $o['found_rows'] ?? false,
             PDO::MYSQL_ATTR_IGNORE_SPACE => $o['ignore_space'] ?? false,
+            PDO::MYSQL_ATTR_COMPRESS => $o['compress'] ?? false,
             PDO::MYSQL_ATTR_LOCAL_INFILE => $o['local_infile'] ?? false,
             PDO::MYSQL_ATTR_MULTI_STATEMENTS => $o['multi'],
         ] + (isset($o['init']) ? [PDO::MYSQL_ATTR_INIT_COMMAND => $o['init']] : []));
