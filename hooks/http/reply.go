@@ -87,7 +87,13 @@ func (c *call) relayReply(up *upstream, conn *socket.Conn) error {
 		return err
 	}, func() {})
 	switch {
-	case err == nil || reply.Body.UntilClose() && errors.Is(err, io.EOF) && !conn.Truncated():
+	case err == nil:
+		return nil
+	case reply.Body.UntilClose() && errors.Is(err, io.EOF):
+		// Many servers, Python's among them, send no close_notify, and most clients accept that. The client judges.
+		if conn.Truncated() {
+			c.ending = cutOff
+		}
 		return nil
 	case errors.Is(c.sink.Flush(), os.ErrDeadlineExceeded):
 		return errStalled

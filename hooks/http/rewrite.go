@@ -98,7 +98,7 @@ func appendReply(dst []byte, reply *http1.Head, m manner, closing bool) []byte {
 			dst = append(append(dst, f.Line...), crlf...)
 		}
 	}
-	if final && !told && closing && !m.legacy && (m.last || !reply.Legacy && !reply.Body.UntilClose()) {
+	if final && !told && closing && !m.legacy && !reply.Legacy && (m.last || !reply.Body.UntilClose()) {
 		dst = append(dst, "Connection: close\r\n"...)
 	}
 	return append(dst, crlf...)

@@ -98,13 +98,27 @@ func TestAFailedReplyFailsTheClientAndNothingIsInvented(t *testing.T) {
 	})
 }
 
-func TestTLSThatEndsWithoutAGoodbyeIsACut(t *testing.T) {
+// This is how Python's http.server answers over TLS.
+func TestABodyThatTLSEndsWithoutAGoodbyeLooksAsItDoesDirectly(t *testing.T) {
 	t.Parallel()
-	origin := newPuppet(t, anyPort, origins(t).cert)
-	c := dial(t, sharedProxy(t).addr).send("GET https://" + origin.addr + "/ HTTP/1.1\nHost: a.test\n\n")
-	_ = origin.accept().expect(get).send("HTTP/1.1 200 OK\n\npart").socket.Close()
-	if err := c.expect("HTTP/1.1 200 OK\n\npart").expectEnd(); !errors.Is(err, syscall.ECONNRESET) {
-		t.Fatalf("the body ended with %v", err)
+	tb, trusted, origin := testbed.For(t), origins(t), newPuppet(t, anyPort, origins(t).cert)
+	p := sharedProxy(t)
+	const code = `<?php $curl = curl_init('https://%s:%d/');
+		curl_setopt_array($curl, [CURLOPT_RESOLVE => ['%[1]s:%[2]d:127.0.0.1'], CURLOPT_CAINFO => %[3]q, CURLOPT_PROXY => %[4]q,
+			CURLOPT_HEADER => true, CURLOPT_HTTPHEADER => ['Connection: close']]);
+		curl_exec($curl);
+		echo ' ', curl_errno($curl);`
+	var seen []string
+	for _, way := range [][2]string{{trusted.ca.File, ""}, {p.caFile(), "socks5://" + p.addr}} {
+		out := make(chan string, 1)
+		go func() { out <- fmt.Sprint(tb.Bed.PHP(fmt.Sprintf(code, listed, testbed.Port(origin.addr), way[0], way[1]))) }()
+		up := origin.accept()
+		up.head()
+		_ = up.send("HTTP/1.0 200 OK\n\nwhole").socket.Close()
+		seen = append(seen, <-out)
+	}
+	if seen[0] != seen[1] || !strings.Contains(seen[0], "whole") {
+		t.Errorf("directly %q, intercepted %q", seen[0], seen[1])
 	}
 }
 
