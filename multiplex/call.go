@@ -1,6 +1,7 @@
 package multiplex
 
 import (
+	"cmp"
 	"errors"
 	"hash/maphash"
 	"time"
@@ -54,7 +55,7 @@ type call struct {
 	interrupter Interrupter
 	killed      error // ErrCanceled or ErrCallTimeout
 	clientLeft  bool
-	mayBeOver   bool
+	overAt      instant // when it may have ended; see MayBeOver
 }
 
 // Begin starts a call, or a batch of pipelined calls. text is whatever the
@@ -96,12 +97,14 @@ func (co *Coroutine) SentAhead(sent time.Time) {
 	co.call.ahead = max(0, instant(co.began.Load()).time().Sub(sent))
 }
 
-// MayBeOver is for a hook that cannot see where a call ends. While it holds, the
-// call is still listed and can be canceled, but is neither timed out nor logged as slow.
+// MayBeOver is for a hook that cannot see where a call ends. While it holds, the call is still listed
+// and can be canceled, but is neither timed out nor logged as slow, and End counts it only up to now.
 func (co *Coroutine) MayBeOver(may bool) {
 	co.mu.Lock()
 	defer co.mu.Unlock()
-	co.call.mayBeOver = may
+	if co.call.overAt = 0; may {
+		co.call.overAt = now()
+	}
 }
 
 // End finishes the current call, if there is one.
@@ -113,10 +116,10 @@ func (co *Coroutine) End(outcome Outcome) {
 		co.mu.Unlock()
 		return
 	}
-	co.call.ended, co.call.interrupter = now(), nil
+	co.call.ended, co.call.interrupter = cmp.Or(co.call.overAt, now()), nil
 	took := co.call.ended.since(began)
 	limit := time.Duration(runtime.slowCall.Load())
-	slow := limit > 0 && took > limit && !co.call.mayBeOver
+	slow := limit > 0 && took > limit && co.call.overAt == 0
 	var record *CallRecord
 	if slow || runtime.observers.any() {
 		record = co.record(began, outcome)
@@ -192,7 +195,7 @@ func (co *Coroutine) checkCall(t instant, mayProbe bool) (probed bool) {
 	if began == 0 {
 		return false
 	}
-	if limit := co.Service.Settings.CallTimeout; limit > 0 && t.since(began) > limit && !co.call.mayBeOver {
+	if limit := co.Service.Settings.CallTimeout; limit > 0 && t.since(began) > limit && co.call.overAt == 0 {
 		co.call.kill(ErrCallTimeout)
 	}
 	// A queued call is delivered either way.

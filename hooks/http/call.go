@@ -89,6 +89,10 @@ func (c *call) run() {
 			if l, c.failure = c.borrow(); c.failure != nil {
 				break
 			}
+			if c.closesUnannounced(l.Conn) {
+				l.Release(false)
+				continue
+			}
 		}
 		c.failure = c.exchange(l)
 		if errors.Is(c.failure, errRefusedStream) {

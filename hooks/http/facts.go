@@ -14,6 +14,7 @@ type trait uint8
 const (
 	lacksHTTP2     trait = iota
 	cannotBeOpened       // its TLS must be left to the client
+	keepsAlive           // it has left a connection open after a reply
 	wasTunnelled         // and the log has said so
 )
 

@@ -2,6 +2,7 @@ package http
 
 import (
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"io"
 	"os"
@@ -40,7 +41,7 @@ func (o *opening) openTunnel(name string) {
 	}
 	t := &tunnel{client: o.client, up: o.pinned.Conn.conn}
 	text := []byte("TUNNEL " + cmp.Or(name, o.target.address.Target))
-	shortest := time.Second // keeps a handshake, its request and its goodbye in one call
+	shortest := time.Second // keeps a handshake and its request in one call
 	if limit := o.hook.table.CallTimeout; limit > 0 {
 		shortest = min(shortest, limit/4)
 	}
@@ -94,7 +95,9 @@ func (t *tunnel) run(reason string, sending func()) {
 	})
 	t.pass(t.up, t.conn, sending)
 	t.left.Store(true)
-	t.co.MayBeOver(true)
+	if !t.answered.Load() {
+		t.co.MayBeOver(true)
+	}
 	_ = t.up.SetReadDeadline(time.Now().Add(leftGrace))
 	<-done
 	if cause := t.killed.Load(); cause != nil {
@@ -104,11 +107,13 @@ func (t *tunnel) run(reason string, sending func()) {
 	t.co.End(multiplex.Relayed)
 }
 
-// pass relays one direction, and calls moving before each write.
+// pass relays one direction, and calls moving before each write but a TLS goodbye, which is no part of a call.
 func (t *tunnel) pass(dst, src *socket.Conn, moving func()) {
 	for {
 		if p := src.Buffered(); len(p) > 0 {
-			moving()
+			if !isTLSAlert(p) {
+				moving()
+			}
 			src.Discard(len(p))
 			if _, err := dst.Unbuffered().Write(p); err != nil {
 				return // the other direction passes on what dst sent before it failed, and then its end
@@ -126,6 +131,13 @@ func (t *tunnel) pass(dst, src *socket.Conn, moving func()) {
 		}
 		return
 	}
+}
+
+// isTLSAlert reports whether p is one alert record. TLS 1.3 hides the type, but no HTTP message is as short.
+func isTLSAlert(p []byte) bool {
+	const alert, hiddenAlert, header = "\x15\x03\x03", "\x17\x03\x03\x00\x13", 5
+	whole := len(p) > header && len(p) == header+int(binary.BigEndian.Uint16(p[3:]))
+	return whole && (string(p[:len(alert)]) == alert || string(p[:header]) == hiddenAlert)
 }
 
 func (t *tunnel) fill(src *socket.Conn) error {

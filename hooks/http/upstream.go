@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
+	"os"
 	"sync/atomic"
 	"time"
 
@@ -22,6 +23,9 @@ const recent = time.Second
 
 // handshakePatience is how long calls wait for a shared handshake before they make their own.
 const handshakePatience = time.Second
+
+// probation is how soon after a reply a server closes, if it closes after each without saying so.
+const probation = 25 * time.Millisecond
 
 // errHandshake marks a failure of TLS on a connection that had been made.
 var errHandshake = errors.New("TLS handshake with the upstream")
@@ -41,6 +45,7 @@ type upstream struct {
 	// These change only while one borrower has the connection to itself.
 	blank            bool
 	used             bool          // it has carried an HTTP/1 call
+	reused           bool          // it has been borrowed for a second
 	name             string        // as in target
 	wantsCertificate bool          // the server asked for a client's, and got none
 	rested           time.Time     // when it was dialed, or last released
@@ -148,6 +153,25 @@ func (c *call) ready(l *lease) (_ *lease, err error) {
 		}
 		l.Release(false)
 	}
+}
+
+// closesUnannounced watches a connection that has just carried its first call, if its server is not yet
+// known to keep any open. A request that met such a close would fail, and could not be sent again.
+func (c *call) closesUnannounced(up *upstream) bool {
+	if !up.used || up.reused {
+		return false
+	}
+	if up.reused = true; c.hook.knows(keepsAlive, c.target) {
+		return false
+	}
+	_ = up.conn.SetReadDeadline(up.rested.Add(probation))
+	err := up.conn.Fill()
+	_ = up.conn.SetReadDeadline(time.Time{})
+	if !errors.Is(err, os.ErrDeadlineExceeded) || !up.conn.Quiet() {
+		return true
+	}
+	c.hook.learn(keepsAlive, c.target)
+	return false
 }
 
 // awaitFirstHandshake lets one of a burst of calls find out whether one HTTP/2

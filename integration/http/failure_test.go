@@ -250,3 +250,18 @@ func TestFailuresReachPHPAsDocumented(t *testing.T) {
 		}
 	}
 }
+
+// A server may close after each reply without saying so, and a request that met that close would be lost.
+func TestANewServersFirstConnectionIsWatchedBeforeItIsUsedAgain(t *testing.T) {
+	t.Parallel()
+	origin := newPuppet(t, anyPort, nil)
+	c := ownProxy(t, "").open(t, origin.addr).send(get)
+	up := origin.accept().expect(get)
+	answered := time.Now()
+	up.send(ok)
+	c.expect(ok).send(post)
+	up.expect(post)
+	if waited := time.Since(answered); waited < 25*time.Millisecond {
+		t.Errorf("the second request came after only %v", waited)
+	}
+}
