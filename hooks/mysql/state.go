@@ -111,7 +111,7 @@ func (u *upstream) copyValues(row [][]byte) []string {
 		case strings.Trim(text, "0123456789.") == "":
 			values[i] = text
 		default:
-			values[i] = "'" + strings.NewReplacer(`'`, "", `\`, "").Replace(text) + "'" // no valid value has either
+			values[i] = "'" + unquoted.Replace(text) + "'" // no valid value has either
 		}
 	}
 	return values
@@ -266,3 +266,5 @@ func (u *upstream) reset(prove bool) error {
 func isASCII(s string) bool {
 	return !strings.ContainsFunc(s, func(r rune) bool { return r >= 0x80 })
 }
+
+var unquoted = strings.NewReplacer(`'`, "", `\`, "")
