@@ -19,7 +19,7 @@ type page struct {
 	writing atomic.Int32 // writes under way, during which nothing is sent early
 
 	mu      sync.Mutex
-	model   *pattern.Model // nil until the first read
+	service *Service       // of the last read; nil until there is one
 	trace   *pattern.Trace // nil until the first call, and after the end
 	ended   bool
 	early   []*Early      // one for each of trace.Predicted()
@@ -63,7 +63,7 @@ func (p *page) read(script *Script, turn *Turn) *Early {
 	if !p.open(script) {
 		return nil
 	}
-	p.model = &turn.co.Service.Runtime.overlap.model
+	p.service = turn.co.Service
 	if p.reading++; p.reading == 1 && p.replied != 0 {
 		turn.step.Pause = max(turn.asked.since(p.replied), 0)
 		p.ownTime += turn.step.Pause
@@ -111,7 +111,7 @@ func (p *page) predict(turn *Turn) []*Early {
 	}
 	service := turn.co.Service
 	// Looking only half a window ahead leaves room for a slow run.
-	steps := p.model.Predict(p.trace, turn.step.Scope, turn.window()/2, maxEarly)
+	steps := service.Runtime.overlap.model.Predict(p.trace, turn.step.Scope, turn.window()/2, maxEarly)
 	if len(steps) == 0 {
 		return nil
 	}
@@ -169,8 +169,9 @@ func (p *page) end() {
 		p.expiry.Stop()
 	}
 	// A page that ends in the middle of a read was cut off, and teaches nothing.
-	if p.model != nil && p.reading == 0 {
-		p.model.Learn(p.trace)
+	trace := p.trace
+	if p.trace, p.ended = nil, true; p.service != nil && p.reading == 0 {
+		defer p.service.contain(nil)
+		p.service.Runtime.overlap.model.Learn(trace)
 	}
-	p.trace, p.ended = nil, true
 }

@@ -213,11 +213,11 @@ func (p *Pool[K, C]) RetireIf(match func(conn C) bool) {
 // Close fails the waiters, closes idle connections, and closes the others as they are released.
 func (p *Pool[K, C]) Close() {
 	p.mu.Lock()
-	p.closed = true
 	for _, s := range p.shelves {
 		s.waiters.failAll(ErrPoolClosed)
 		s.retireIf(func(*Lease[K, C]) bool { return true })
 	}
+	p.closed = true
 	p.mu.Unlock()
 	close(p.stop)
 	p.working.Wait()

@@ -86,7 +86,7 @@ func (p *Pool[K, C]) startDials(s *shelf[K, C]) {
 			}
 		}
 		era := s.reserve(replaced)
-		p.working.Go(func() {
+		p.spawn(func() {
 			conn, err := p.dial(replaced, func(ctx context.Context) (C, error) { return p.options.Dial(ctx, s.key) })
 			p.dialed(s, era, conn, err)
 		})
@@ -181,7 +181,7 @@ func (p *Pool[K, C]) add(s *shelf[K, C], conn C) *Lease[K, C] {
 
 // closeConnection closes conn in the background, and only then frees its place.
 func (p *Pool[K, C]) closeConnection(b *budget[K, C], conn C) {
-	p.working.Go(func() {
+	p.spawn(func() {
 		p.closeNow(conn)
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -222,4 +222,13 @@ func (p *Pool[K, C]) longestIdle(b *budget[K, C], minIdle time.Duration) *Lease[
 		return nil
 	}
 	return found
+}
+
+// spawn runs work in the background. Close waits for all but what starts after it, since a WaitGroup must not grow under its waiter.
+func (p *Pool[K, C]) spawn(work func()) {
+	if p.closed {
+		go work()
+	} else {
+		p.working.Go(work)
+	}
 }

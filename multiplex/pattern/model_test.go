@@ -234,3 +234,23 @@ func digitsOnly(r rune) rune {
 	}
 	return r
 }
+
+func TestAPageOfManyLargeRepliesIsKeptAndSearchedWithinBounds(t *testing.T) {
+	trace := NewTrace("/")
+	for i := range 2 * maxSteps {
+		step := NewRead(takeApart(fmt.Sprint("SELECT a WHERE id = ", 1_000_000+i)))
+		trace.Add(step, nil)
+		for row := range maxCells {
+			step.AddCell(row, 0, []byte("7"))
+		}
+		trace.Finish(step, true)
+	}
+	new(Model).Learn(trace)
+	kept := 0
+	for _, step := range trace.steps {
+		kept += len(step.cells)
+	}
+	if len(trace.steps) != maxSteps || kept > maxTraceCells || trace.comparisons > 2*maxComparisons {
+		t.Fatalf("%d steps, %d cells, %d comparisons", len(trace.steps), kept, trace.comparisons)
+	}
+}

@@ -121,6 +121,9 @@ func parts(word []byte) [][2]int {
 // copies adds the earlier places that hold whole[start:end]. Arguments come
 // first, since they are known sooner than replies.
 func (t *Trace) copies(found []source, index int, kind Kind, whole []byte, start, end int) []source {
+	if t.comparisons > maxComparisons {
+		return found
+	}
 	value := whole[start:end]
 	add := func(origin origin, step int, row uint16, at uint32) {
 		if len(found) < maxSources {
@@ -129,6 +132,7 @@ func (t *Trace) copies(found []source, index int, kind Kind, whole []byte, start
 	}
 	limit := len(found) + maxSources/2
 	for i, from := range t.steps[:index] {
+		t.comparisons += len(from.Args) + len(from.cells)
 		for j, arg := range from.Args {
 			if len(found) < limit && (arg.Kind == Private) == (kind == Private) && bytes.Equal(canonical(from.arg(j), kind), value) {
 				add(fromArg, i, 0, uint32(j))

@@ -7,8 +7,14 @@ import (
 	"slices"
 )
 
-// maxSteps bounds a trace. What a script does past it is neither learned nor predicted.
-const maxSteps = 512
+const (
+	// maxSteps bounds a trace. What a script does past it is neither learned nor predicted.
+	maxSteps = 512
+	// maxTraceCells bounds the values that a trace keeps of all its replies.
+	maxTraceCells = 16 << 10
+	// maxComparisons bounds the search for the sources of one trace's arguments, to a few milliseconds.
+	maxComparisons = 1 << 20
+)
 
 // A trace is learned in four views at once, from the most particular to the most
 // general: under its URL's strict or loose shape, by its calls' strict or loose
@@ -21,6 +27,9 @@ const views = 4
 type Trace struct {
 	steps []*Step
 	made  int // how many of steps have happened
+
+	cells       int
+	comparisons int
 }
 
 // NewTrace starts the trace of a request for address, a URL with or without its scheme and host.
@@ -87,6 +96,9 @@ func (t *Trace) Add(step, fulfils *Step) {
 // early, such as an error, turns its step into a barrier.
 func (t *Trace) Finish(step *Step, servable bool) {
 	step.answered = true
+	if t.cells += len(step.cells); t.cells > maxTraceCells {
+		step.cells, step.values, step.cut = nil, nil, true
+	}
 	if i := slices.Index(t.steps, step); i > 0 && !servable {
 		step.read, step.strict, step.loose = false, step.Scope, step.Scope
 		t.place(i)
