@@ -111,7 +111,9 @@ func TestABodyThatTLSEndsWithoutAGoodbyeLooksAsItDoesDirectly(t *testing.T) {
 	var seen []string
 	for _, way := range [][2]string{{trusted.ca.File, ""}, {p.caFile(), "socks5://" + p.addr}} {
 		out := make(chan string, 1)
-		go func() { out <- fmt.Sprint(tb.Bed.PHP(fmt.Sprintf(code, listed, testbed.Port(origin.addr), way[0], way[1]))) }()
+		go func() {
+			out <- fmt.Sprint(tb.Bed.PHP(fmt.Sprintf(code, listed, testbed.Port(origin.addr), way[0], way[1])))
+		}()
 		up := origin.accept()
 		up.head()
 		_ = up.send("HTTP/1.0 200 OK\n\nwhole").socket.Close()
