@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"math"
+	"slices"
 
 	proto "github.com/go-mysql-org/go-mysql/mysql"
 
@@ -112,10 +113,13 @@ func (c *client) noteLeftovers() {
 		unread |= warnings
 		l.announced, u.residue.quiet = r.warnings, false
 	case kept:
-	case c.clearsWarnings():
+	case c.clearsWarnings() && (!c.realm.dialect.MariaDB || u.residue.quiet):
 		l.diagnostics, l.announced, known, u.residue.quiet = diagnostics{}, 0, known|warnings, true
-	case l.live&warnings != 0 && !u.residue.quiet: // it may have cleared them all the same
-		unread |= warnings
+	case l.live&warnings != 0 && !u.residue.quiet && (l.unread&warnings != 0 || l.warningCount > 0):
+		unread |= warnings // the connection knows whether they are still there
+	case c.clearsWarnings():
+		// That is a guess, which the query cache alone can make wrong. The connection may still have another client's.
+		l.clearWarnings()
 	}
 
 	if l.waiting {
@@ -134,14 +138,21 @@ func (c *client) noteLeftovers() {
 	}
 }
 
-// clearsWarnings reports whether a statement without warnings of its own surely clears the earlier ones.
+// clearsWarnings reports whether a statement without warnings of its own clears the earlier ones.
+// On MariaDB that takes a table, which the text does not always tell.
 func (c *client) clearsWarnings() bool {
 	k := &c.call
 	if !c.realm.dialect.MariaDB {
 		return k.text != nil
 	}
+	if k.info.Kind == sqltext.Show && !k.reach.tables {
+		return !slices.ContainsFunc(tablelessShows, func(word string) bool { return mentions(k.text, word) })
+	}
 	return k.reach.tables || k.info.Kind&(sqltext.Write|sqltext.Show) != 0
 }
+
+// tablelessShows tell the common forms of SHOW and EXPLAIN that MariaDB answers without a table.
+var tablelessShows = []string{"grants", "privileges", "processlist", "create database", "create user", "select"}
 
 // noteFoundRows says whether FOUND_ROWS() is now the number of rows sent, or something that only the connection knows.
 func (c *client) noteFoundRows() (known, unread sqltext.Use) {
@@ -152,27 +163,34 @@ func (c *client) noteFoundRows() (known, unread sqltext.Use) {
 	case kind == sqltext.Diagnostics && r.hasRows && mentions(k.text, "count"): // a SELECT in disguise
 		l.foundRows = 1
 		return foundRows, 0
-	case kind == sqltext.Show && k.showsDefinition():
+	case kind == sqltext.Show && k.showsWithoutSelect():
 	case kind&^never == 0 || k.command == proto.COM_STMT_PREPARE:
 	case r.failure != nil:
 		if live {
 			return 0, foundRows
 		}
-	case kind == sqltext.Select && r.hasRows && !k.info.SkipsRows && k.execute.Cursor == 0, kind == sqltext.Show && !live:
+	case kind == sqltext.Select && r.hasRows && !k.info.SkipsRows && k.execute.Cursor == 0:
 		l.foundRows = r.rows
 		return foundRows, 0
+	case kind == sqltext.Show && !live: // a guess, so the connection's count may still be another client's
+		l.foundRows = r.rows
+		l.know(foundRows)
 	case kind&(sqltext.Select|sqltext.Show|sqltext.Call) != 0, k.countsRows(!c.realm.dialect.MariaDB):
 		return 0, foundRows
 	}
 	return 0, 0
 }
 
-// showsDefinition reports whether the call is SHOW CREATE or SHOW GRANTS, which unlike most are no SELECT inside.
-func (k *call) showsDefinition() bool {
+// showsWithoutSelect reports whether the call is a SHOW that unlike most is no SELECT inside.
+func (k *call) showsWithoutSelect() bool {
 	lexer := sqltext.NewLexer(k.text, k.dialect())
 	lexer.Next()
 	second := lexer.Next()
-	return second.Is(k.text, "CREATE") || second.Is(k.text, "GRANTS")
+	if second.Is(k.text, "FULL") {
+		second = lexer.Next()
+	}
+	return slices.ContainsFunc([]string{"CREATE", "GRANTS", "PRIVILEGES", "PROCESSLIST", "PROFILES"},
+		func(word string) bool { return second.Is(k.text, word) })
 }
 
 // countsRows reports whether a statement that is no query sets FOUND_ROWS().

@@ -122,3 +122,20 @@ func TestASlowReaderOfAHugeResultCostsLittleMemory(t *testing.T) {
 		t.Errorf("read %s of 256 MiB, and the proxy grew by %d MiB", out, grown)
 	}
 }
+
+func TestAnAnswerFromTheQueryCacheShowsNoWarningsOfOthers(t *testing.T) {
+	t.Parallel()
+	tb := testbed.For(t)
+	db := tb.MySQL(testbed.MariaDB, "--query-cache-type=1", "--query-cache-size=1M")
+	tb.Check(db.Exec("CREATE TABLE app.t AS SELECT 7 AS n"))
+	proxy := proxyTo(tb, db.Addr, "pool_size = 1\nmax_connections = 1")
+	reader, other := appSession(tb, proxy.unix), appSession(tb, proxy.unix)
+	for range 3 {
+		other.expect(t, "SELECT 'private' + 0", "0")
+		reader.expect(t, "SELECT n FROM t", "7")
+		reader.expect(t, "SELECT @@warning_count", "0")
+	}
+	if hits, err := db.Status("Qcache_hits"); hits == 0 {
+		t.Errorf("the cache was not used: %v", err)
+	}
+}

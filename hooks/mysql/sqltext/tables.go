@@ -53,7 +53,7 @@ func (l *tableList) expectsTable(p *parser) bool {
 	case p.tok.isName() && !w.reserved && !p.prev.isSymbol(p.text, '{'): // { OJ a LEFT JOIN b }
 		expected := l.next
 		l.next = false
-		return expected
+		return expected && (!p.is("DUAL") || p.next.isSymbol(p.text, '.'))
 	}
 	return false
 }
