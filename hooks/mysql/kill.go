@@ -107,10 +107,9 @@ func (c *client) evaluate(expression string) (value string, err error) {
 			return "", c.giveUp(err, true)
 		}
 		defer c.release()
-		c.disturb()
-		c.up.assume(state{c.state.variables, unknownSchema, c.state.multiStatements})
 	}
 	c.disturb()
+	c.up.assume(state{c.state.variables, unknownSchema, c.state.multiStatements})
 	c.up.ask("SELECT CAST("+expression+" AS BINARY) LIMIT 1", answer{row: func(row [][]byte) { value = string(row[0]) }})
 	if err := c.up.drain(); c.up.broken {
 		return "", upstreamFailure(err)
