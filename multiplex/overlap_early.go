@@ -39,6 +39,9 @@ type Early struct {
 	lost     bool // it will never be served
 }
 
+// Leads reports whether the read is the script's own call, from [Turn.Lead].
+func (e *Early) Leads() bool { return e.stats == &uncounted }
+
 // Append adds to the reply. It returns false if the reply is too large or is no
 // longer wanted. The hook then reads past the rest of it, or closes the connection.
 func (e *Early) Append(p []byte) bool {

@@ -17,7 +17,7 @@ import (
 const maxStudied = 24 << 10
 
 // publicField matches the fields whose values may be remembered across scripts. Any other may be a credential.
-var publicField = regexp.MustCompile(`^(?i:host|accept(-charset|-encoding|-language)?|user-agent|connection|content-(type|length)|cache-control)$`)
+var publicField = regexp.MustCompile(`^(?i:host|accept(-charset|-encoding|-language)?|user-agent|connection|content-(type|length)|cache-control|x-requested-with|(x-)?([a-z]+-)*version)$`)
 
 // envelope is all beside a request's bytes that decides its answer. It is the
 // first line of a call's text, not its scope, so that calls to several hosts overlap.

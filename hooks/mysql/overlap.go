@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"slices"
 	"time"
 
 	proto "github.com/go-mysql-org/go-mysql/mysql"
@@ -10,6 +11,10 @@ import (
 
 // maxBatch bounds the calls that are written at once. They must fit the socket's buffers while the server is busy answering.
 const maxBatch = 48 << 10
+
+// stopped are the errors of a read that was killed or ran out of time: the last two are MariaDB's and MySQL's
+// limits on a statement. The script's own call ends with these, since a second try would undo the KILL or double the wait.
+var stopped = []uint16{proto.ER_QUERY_INTERRUPTED, proto.ER_LOCK_WAIT_TIMEOUT, 1969, 3024}
 
 // batch is reads that are sent early, in order on one connection.
 type batch struct {
@@ -54,10 +59,14 @@ func (c *client) overlapRead() error {
 		c.outcome = multiplex.Failed
 		return explain(err)
 	case reply != nil:
+		after := note.(*aftermath)
+		if c.outcome = outcome; after.stoppedBy != nil {
+			turn.Done(false)
+			return after.stoppedBy
+		}
 		k.sample.addReply(reply)
 		turn.Done(true)
-		c.outcome = outcome
-		c.serveRead(reply, note.(*aftermath))
+		c.serveRead(reply, after)
 	default:
 		err = c.forward()
 		r := &k.result
@@ -250,6 +259,9 @@ func (b *batch) receive(s *client, read earlyRead) (*aftermath, error) {
 	}
 	if k.handle != nil {
 		s.afterStatementCommand()
+	}
+	if e := r.failure; e != nil && read.Leads() && slices.Contains(stopped, e.Code) {
+		return &aftermath{stoppedBy: e}, nil
 	}
 	if u.doomed = u.doomed || r.changed; u.doomed || r.failure != nil || !r.hasRows || r.warned && !k.alwaysWarns() {
 		return nil, nil

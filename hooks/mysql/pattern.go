@@ -36,7 +36,7 @@ func (c *client) takeApart() *pattern.Call {
 	if k.handle == nil {
 		for t := range sqltext.Literals(k.text, k.dialect()) {
 			switch t.Kind {
-			case sqltext.Integer:
+			case sqltext.Integer, sqltext.Decimal, sqltext.Bits:
 				taken.Args = append(taken.Args, pattern.Arg{Start: 1 + t.Start, End: 1 + t.End, Kind: pattern.Number})
 			case sqltext.String:
 				taken.Args = append(taken.Args, pattern.Arg{Start: 1 + t.Start + 1, End: 1 + t.End - 1, Kind: pattern.Text})

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hookproxy/hookproxy/hooks/mysql/sqltext"
+	"github.com/hookproxy/hookproxy/hooks/mysql/wire"
 	"github.com/hookproxy/hookproxy/multiplex"
 	"github.com/hookproxy/hookproxy/multiplex/socket"
 )
@@ -79,6 +80,8 @@ type aftermath struct {
 	counters
 	failed bool
 	clears bool // it cleared the earlier warnings, or raised its own
+
+	stoppedBy *wire.Error // the answer itself, for a read that led a batch and was stopped upstream
 }
 
 // serveRead answers the current call with a reply that was fetched for it.

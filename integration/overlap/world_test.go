@@ -46,6 +46,7 @@ func newWorld(t *testing.T, flavor testbed.MySQLFlavor) *world {
 		_ = w.db.Root.QueryRow("SELECT value FROM app_"+r.FormValue("side")+".items WHERE id = ?", r.PathValue("id")).Scan(&value)
 		_, _ = fmt.Fprint(out, value, " for ", r.Header.Get("Authorization"))
 	})
+	routes.HandleFunc("/read/echo/", func(out http.ResponseWriter, r *http.Request) { _, _ = fmt.Fprint(out, r.URL) })
 	routes.HandleFunc("/bump/{id}", func(_ http.ResponseWriter, r *http.Request) {
 		_, _ = w.db.Root.Exec("UPDATE app_"+r.FormValue("side")+".items SET value = (value + 3) % 8 + 10 WHERE id = ?", r.PathValue("id"))
 	})
@@ -108,9 +109,12 @@ func (w *world) newSide(name string, hooked bool) *side {
 		overlap = %[8]s
 		overlap_window = "20s"`,
 		w.Path("m.sock"), w.Addr(), w.db.Addr, name == "on", w.Path("r.sock"), w.redis.Addr, w.Addr(), prefixes)}
-	page, err := os.ReadFile("testdata/play.php")
-	w.Check(err)
-	options := testbed.FPMOptions{Files: map[string]string{"play.php": string(page)}, Workers: 2}
+	options := testbed.FPMOptions{Files: map[string]string{}, Workers: 2}
+	for _, script := range []string{"play.php", "pages.php"} {
+		page, err := os.ReadFile("testdata/" + script)
+		w.Check(err)
+		options.Files[script] = string(page)
+	}
 	if hooked {
 		options.Pool, err = s.proxy.Run("php-config")
 		w.Check(err)
@@ -125,9 +129,11 @@ func (s *side) install(name string, program []step) {
 	s.Check(os.WriteFile(filepath.Join(s.fpm.Root, name+".json"), text, 0o644))
 }
 
-func (s *side) play(method, uri, user string) string {
+func (s *side) play(method, uri, user string) string { return s.run("play.php", method, uri, user) }
+
+func (s *side) run(script, method, uri, user string) string {
 	tcp := func(addr string) string { return fmt.Sprint("host=127.0.0.1;port=", testbed.Port(addr)) }
-	page, err := s.fpm.Do(testbed.Request{Method: method, URI: uri, Script: "play.php", Header: http.Header{"X-User": {user}}, Params: map[string]string{
+	page, err := s.fpm.Do(testbed.Request{Method: method, URI: uri, Script: script, Header: http.Header{"X-User": {user}}, Params: map[string]string{
 		"SIDE":         s.name,
 		"MYSQL":        "unix_socket=" + strings.TrimPrefix(s.proxy.Listen["mysql"][0], "unix:"),
 		"MYSQL_TCP":    tcp(s.proxy.Listen["mysql"][1]),
@@ -136,7 +142,7 @@ func (s *side) play(method, uri, user string) string {
 		"ORIGIN":       s.origin.URL,
 	}})
 	s.Check(err)
-	if page.Status != http.StatusOK || strings.Contains(page.Body, "play.php") {
+	if page.Status != http.StatusOK || strings.Contains(page.Body, script) {
 		s.t.Fatalf("%s: %d %s", uri, page.Status, page.Body)
 	}
 	return page.Body

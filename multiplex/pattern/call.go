@@ -13,9 +13,11 @@ const (
 	Number Kind = iota
 	// Text also takes a word of [A-Za-z0-9_-]. Any other value is only ever repeated in its own place.
 	Text
-	// Private may be a credential. It is never remembered, and takes only the
-	// value of a Private argument of the same script.
+	// Private may be a credential. It is never remembered, and takes only the value of a
+	// Private argument of the same script, or a word of its URL or of its replies.
 	Private
+	// Encoded is a value in a URL's query. It takes whatever cannot end that value.
+	Encoded
 )
 
 // Arg is the place of an argument in a call's text.
@@ -44,7 +46,7 @@ func (c *Call) AddWords(start, end int) {
 }
 
 // AddTarget makes arguments of the path and query at Text[start:end]. A
-// parameter whose name or value suggests a credential is Private.
+// parameter whose name suggests a credential is Private.
 func (c *Call) AddTarget(start, end int) {
 	path, query, _ := bytes.Cut(c.Text[start:end], []byte("?"))
 	c.AddWords(start, start+len(path))
@@ -56,11 +58,11 @@ func (c *Call) AddTarget(start, end int) {
 		}
 		to := at + len(parameter)
 		switch {
-		case len(value) == 0:
-		case credentialParameter(name) || looksRandom(value):
+		case len(parameter) == 0:
+		case credentialParameter(name):
 			c.Args = append(c.Args, Arg{to - len(value), to, Private})
 		default:
-			c.AddWords(to-len(value), to)
+			c.Args = append(c.Args, Arg{to - len(value), to, Encoded})
 		}
 		at = to + 1
 	}
@@ -98,7 +100,7 @@ func Hash(parts ...string) uint64 {
 func mix(a, b uint64) uint64 { return maphash.Comparable(seed, [2]uint64{a, b}) }
 
 // shapes returns a call's two identities. The loose one leaves out every
-// argument. The strict one keeps the letters of Text arguments, which tell
+// argument. The strict one keeps the letters of Text and Encoded arguments, which tell
 // user:7:name from post:7:title.
 func shapes(scope uint64, text []byte, args []Arg) (strict, loose uint64) {
 	var template, letters maphash.Hash
@@ -109,7 +111,7 @@ func shapes(scope uint64, text []byte, args []Arg) (strict, loose uint64) {
 		_, _ = template.Write(text[at:arg.Start])
 		_, _ = template.Write([]byte{0, byte(arg.Kind)})
 		at = arg.End
-		if arg.Kind != Text {
+		if arg.Kind != Text && arg.Kind != Encoded {
 			continue
 		}
 		for _, b := range text[arg.Start:arg.End] {

@@ -93,6 +93,9 @@ func TestTheThirdRunOfAPageIsPredicted(t *testing.T) {
 		"from JSON":          {"/", `/post/$n -> {"title":"$w $w","author":$m}`, "/user/$m?full=1"},
 		"inside a key":       {"/", "user:$n", "user_$n_name", "cart-$n"},
 		"words in keys":      {"/", "user:$w", "profile:$w", "avatar_$w"},
+		"a search":           {"/?q=$w+$n", "/a", "/b?q=$w+$n", "SELECT c WHERE slug = '$w'"},
+		"a random id":        {"/?id=a1b2c3d4e5f6$n", "/a", "/b?order=a1b2c3d4e5f6$n", "SELECT c WHERE id = 'a1b2c3d4e5f6$n'"},
+		"the URL's code":     {"/?code=c$n", "SELECT a", "SELECT b WHERE x = 'c$n' AND password = ''"},
 		"the script's token": {"/", "/a?token=t$n", "/b?token=t$n"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -130,7 +133,7 @@ func TestPagesOfOneFrontControllerAreToldApartByTheirCalls(t *testing.T) {
 func TestOneScriptsCredentialsNeverEnterAnothersCall(t *testing.T) {
 	for _, call := range []string{
 		"/b?token=alice", "/b?api_key=alice", "/b?key=alice", "/b?x=alice9f8a7c6d5e4b", "/b/alice9f8a7c6d5e4b", "session:alice",
-		"PHPREDIS_SESSION:alice", "SELECT b WHERE password = 'alice'", "SELECT b WHERE x = 'alice9F8a7c6D5e4b'",
+		"PHPREDIS_SESSION:alice", "sid:alice", "/b/tok-alice", "SELECT b WHERE session_id = 73915528", "SELECT b WHERE password = 'alice'", "SELECT b WHERE x = 'alice9F8a7c6D5e4b'",
 	} {
 		var m Model
 		for range 20 {
@@ -139,6 +142,16 @@ func TestOneScriptsCredentialsNeverEnterAnothersCall(t *testing.T) {
 		if sent, _ := play(&m, "/", "first"); len(sent) > 0 {
 			t.Errorf("sent %q", sent)
 		}
+	}
+}
+
+func TestAWordThatAScriptUsedAsACredentialIsNoConstant(t *testing.T) {
+	var m Model
+	for range 5 {
+		play(&m, "/", "/a?token=alice", "/b/alice")
+	}
+	if sent, _ := play(&m, "/", "/a?token=bob"); len(sent) > 0 {
+		t.Errorf("sent %q", sent)
 	}
 }
 

@@ -40,8 +40,7 @@ func (t *Trace) resolve(s source, index int, kind Kind) ([]byte, bool) {
 	var value []byte
 	switch from := t.steps[s.step]; {
 	case s.origin == fromArg:
-		// What is private stays in private places, and nothing else gets there.
-		if int(s.index) >= len(from.Args) || (from.Args[s.index].Kind == Private) != (kind == Private) {
+		if int(s.index) >= len(from.Args) || !t.mayCopy(int(s.step), int(s.index), kind) {
 			return nil, false
 		}
 		value = canonical(from.arg(int(s.index)), kind)
@@ -60,6 +59,27 @@ func (t *Trace) resolve(s source, index int, kind Kind) ([]byte, bool) {
 		value = slices.Concat([]byte(s.prefix), value, []byte(s.suffix))
 	}
 	return value, true
+}
+
+// mayCopy keeps what is private in private places, and all else out of them. Only a word of the page's own URL may go anywhere.
+func (t *Trace) mayCopy(step, argument int, to Kind) bool {
+	from := t.steps[step]
+	return (from.Args[argument].Kind == Private) == (to == Private) || step == 0 && isWord(from.arg(argument))
+}
+
+// holdsPrivately reports whether the script has used value as a credential anywhere.
+func (t *Trace) holdsPrivately(value []byte) bool {
+	if t.private == nil {
+		t.private = map[string]bool{}
+		for _, step := range t.steps {
+			for i, arg := range step.Args {
+				if arg.Kind == Private {
+					addFields(t.private, step.arg(i))
+				}
+			}
+		}
+	}
+	return t.private[string(value)]
 }
 
 // canonical writes a list with bare commas, and leaves any other value as it is.
@@ -81,7 +101,7 @@ func (t *Trace) search(index, argument int) []source {
 	}
 	arg := step.Args[argument]
 	value := canonical(step.arg(argument), arg.Kind)
-	secret := mayBeCredential(step.Text, arg)
+	secret := mayBeCredential(step.Text, arg) || t.holdsPrivately(value)
 	found := []source{}
 	if !secret {
 		found = append(found, source{prefix: string(value)})
@@ -133,8 +153,8 @@ func (t *Trace) copies(found []source, index int, kind Kind, whole []byte, start
 	limit := len(found) + maxSources/2
 	for i, from := range t.steps[:index] {
 		t.comparisons += len(from.Args) + len(from.cells)
-		for j, arg := range from.Args {
-			if len(found) < limit && (arg.Kind == Private) == (kind == Private) && bytes.Equal(canonical(from.arg(j), kind), value) {
+		for j := range from.Args {
+			if len(found) < limit && bytes.Equal(canonical(from.arg(j), kind), value) && t.mayCopy(i, j, kind) {
 				add(fromArg, i, 0, uint32(j))
 			}
 		}

@@ -107,7 +107,7 @@ func (s *Step) mask(text string) string {
 	hidden := map[string]bool{}
 	for i, arg := range s.Args {
 		for start, end := range words(s.arg(i)) {
-			hidden[string(s.arg(i)[start:end])] = arg.Kind == Text || hidden[string(s.arg(i)[start:end])]
+			hidden[string(s.arg(i)[start:end])] = arg.Kind == Text || arg.Kind == Encoded || hidden[string(s.arg(i)[start:end])]
 		}
 	}
 	return replaceWords(text, "?", func(word string) bool { return hidden[word] })

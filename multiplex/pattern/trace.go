@@ -30,6 +30,7 @@ type Trace struct {
 
 	cells       int
 	comparisons int
+	private     map[string]bool // the fields of its Private arguments, once it is being learned
 }
 
 // NewTrace starts the trace of a request for address, a URL with or without its scheme and host.
@@ -58,6 +59,12 @@ func NewTrace(address string) *Trace {
 		}
 		root.places[view] = mix(page, uint64(view))
 	}
+	// The words within a value come last, so that their number moves no other argument.
+	for _, arg := range root.Args[len(inPath):] {
+		if arg.Kind == Encoded && !isWord(root.Text[arg.Start:arg.End]) {
+			root.Call.AddWords(arg.Start, arg.End)
+		}
+	}
 	return &Trace{steps: []*Step{root}, made: 1}
 }
 
@@ -85,7 +92,8 @@ func (t *Trace) Add(step, fulfils *Step) {
 	if i := slices.Index(t.Predicted(), fulfils); i >= 0 {
 		t.steps = slices.Delete(t.steps, t.made+i, t.made+i+1)
 	}
-	if !t.Full() {
+	// Only a barrier behind a read tells anything. Others come and go, like the check of a persistent connection.
+	if !t.Full() && (step.read || t.made > 1 && t.steps[t.made-1].read) {
 		t.steps = slices.Insert(t.steps, t.made, step)
 		t.made++
 		t.place(t.made - 1)

@@ -12,6 +12,8 @@ func isLetter(b byte) bool { return 'a' <= b|0x20 && b|0x20 <= 'z' }
 
 func isWordByte(b byte) bool { return isDigit(b) || isLetter(b) || b == '_' || b == '-' }
 
+func isQueryByte(b byte) bool { return ' ' < b && b < 0x7f && b != '&' && b != '#' }
+
 func consistsOf(value []byte, class func(byte) bool) bool {
 	for _, b := range value {
 		if !class(b) {
@@ -37,7 +39,7 @@ func isList(value []byte) bool {
 
 // accepts is the one rule for what may be written into another place than it came from.
 func (k Kind) accepts(value []byte) bool {
-	return k == Private || isList(value) || k == Text && isWord(value)
+	return k == Private || k != Encoded && isList(value) || k == Text && isWord(value) || k == Encoded && consistsOf(value, isQueryByte)
 }
 
 // words yields the start and end of each word in text.
@@ -69,12 +71,13 @@ func replaceWords(text, mark string, matches func(word string) bool) string {
 }
 
 var (
-	credentialWord = regexp.MustCompile(`(?i)token|secret|passw|pwd|sess(ion|id|[^a-z]|$)|signature|credential|bearer|jwt|nonce|cookie|(api|access|auth|private).?key|auth([^o]|oriz|$)`)
+	credentialWord = regexp.MustCompile(`(?i)token|secret|passw|pwd|sess(ion|id|[^a-z]|$)|signature|credential|bearer|jwt|nonce|cookie|(api|access|auth|private).?key|auth([^o]|oriz|$)|(^|[^a-z])(sid|tok|otp|pass)[^a-z]`)
 	credentialName = regexp.MustCompile(`(?i)(^|[^a-z])(key|sig|sid|pass|code|hash|mac|hmac|otp|pin|ticket|tok|appid)$|[a-z](?-i:Key)$`)
+	publicCode     = regexp.MustCompile(`(?i)(country|currency|lang|language|locale|post|postal|product|region|zip).code$`)
 )
 
 func credentialParameter(name []byte) bool {
-	return len(name) > 2 && (credentialWord.Match(name) || credentialName.Match(name))
+	return len(name) > 2 && (credentialWord.Match(name) || credentialName.Match(name) && !publicCode.Match(name))
 }
 
 // looksRandom reports whether value holds a long run that keeps changing
@@ -99,12 +102,31 @@ func looksRandom(value []byte) bool {
 	return false
 }
 
-// namingReach is how far before an argument its name is looked for.
-const namingReach = 24
+const (
+	// namingReach is how far before an argument its name is looked for.
+	namingReach = 24
+	// shortestSecret keeps LIMIT 10 and 'en' from counting as credentials for the company that they keep.
+	shortestSecret = 4
+)
 
 // mayBeCredential reports whether an argument's value must not be remembered
 // for other scripts, going by its looks and by the words just before it.
 func mayBeCredential(text []byte, arg Arg) bool {
-	return arg.Kind == Private || arg.Kind == Text &&
-		(looksRandom(text[arg.Start:arg.End]) || credentialWord.Match(text[max(arg.Start-namingReach, 0):arg.End]))
+	value := text[arg.Start:arg.End]
+	if arg.Kind == Private || len(value) == 0 || arg.Kind == Number && len(value) < shortestSecret {
+		return arg.Kind == Private
+	}
+	return looksRandom(value) || credentialWord.Match(text[max(arg.Start-namingReach, 0):arg.End])
+}
+
+// addFields adds to set the secrets in a private value such as "Bearer x" or "a=x; b=y".
+func addFields(set map[string]bool, private []byte) {
+	for field := range bytes.FieldsFuncSeq(private, func(r rune) bool { return r == ' ' || r == ';' }) {
+		if _, value, named := bytes.Cut(bytes.TrimRight(field, "="), []byte("=")); named {
+			field = value
+		}
+		if len(field) >= shortestSecret {
+			set[string(field)] = true
+		}
+	}
 }
