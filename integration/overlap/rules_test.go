@@ -12,7 +12,7 @@ import (
 // threeOfEach makes three reads on each hook, of which the last two can go early.
 var threeOfEach = []step{
 	{Op: "select", Key: "id"}, {Op: "prepared", Key: "id"}, {Op: "select-list", Key: "id"},
-	{Op: "get", Key: "id"}, {Op: "get-many", Key: "id"}, {Op: "get-private", Key: "id"},
+	{Op: "get", Key: "id"}, {Op: "get-many", Key: "id"}, {Op: "get", Key: "11"},
 	{Op: "fetch", Key: "id"}, {Op: "fetch", Key: "10"}, {Op: "fetch", Key: "11"},
 }
 

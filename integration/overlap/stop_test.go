@@ -2,16 +2,14 @@ package overlap
 
 import (
 	"fmt"
-	"testing"
 	"time"
-
-	"github.com/hookproxy/hookproxy/integration/testbed"
 )
 
 // expectKillsEndALeadingRead stops the first read of a learned page while it waits for a lock.
+// A read that was killed is not run again; one that lost its connection is.
 func (s *side) expectKillsEndALeadingRead() {
 	const others = `"15","2020-01-01 12:00:00"]`
-	for way, want := range map[string]string{"upstream": `[[1317,"1317"],` + others, "proxy": `[[1317,"1317"],` + others} {
+	for way, want := range map[string]string{"upstream": `[[1317,"1317"],` + others, "proxy": `[[1317,"1317"],` + others, "connection": `["15",` + others} {
 		page := "/stoppable?id=15&slug=a&" + way + "=1"
 		for range 3 {
 			s.run("pages.php", "GET", page, "alice")
@@ -30,18 +28,22 @@ func (s *side) expectKillsEndALeadingRead() {
 			return thread
 		}
 		s.until("the read waits", func() bool { return waiting() != 0 })
-		if way == "proxy" {
+		thread := waiting()
+		switch way {
+		case "proxy":
 			s.run("pages.php", "GET", "/kill?id=1&slug=a", "alice")
-		} else {
-			_, err = locker.ExecContext(s.t.Context(), fmt.Sprint("KILL QUERY ", waiting()))
-			s.Check(err)
+		case "upstream":
+			_, err = locker.ExecContext(s.t.Context(), fmt.Sprint("KILL QUERY ", thread))
+		default:
+			_, err = locker.ExecContext(s.t.Context(), fmt.Sprint("KILL ", thread))
 		}
-		s.until("the read ends", func() bool { return waiting() == 0 })
+		s.Check(err)
+		s.until("the read ends", func() bool { return waiting() != thread })
 		_, err = locker.ExecContext(s.t.Context(), "UNLOCK TABLES")
 		s.Check(err)
 		s.Check(locker.Close())
 		if got := <-body; got != want {
-			s.t.Errorf("after a KILL QUERY at the %s, the page gave %s, want %s", way, got, want)
+			s.t.Errorf("after a KILL (%s), the page gave %s, want %s", way, got, want)
 		}
 	}
 }
@@ -52,9 +54,4 @@ func (s *side) until(what string, done func() bool) {
 			s.t.Fatal("timed out before " + what)
 		}
 	}
-}
-
-func TestAKilledReadThatLeadsABatchIsNotRunAgain(t *testing.T) {
-	t.Parallel()
-	newWorld(t, testbed.MariaDB).newSide("on", true).expectKillsEndALeadingRead()
 }

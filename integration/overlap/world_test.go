@@ -71,9 +71,10 @@ func (w *world) asked(side string) []string {
 // side is a proxy with overlap "on" or "off", its FPM pool and its copy of the data.
 type side struct {
 	*world
-	name  string
-	proxy *testbed.Proxy
-	fpm   *testbed.FPM
+	name             string
+	route, routeUnix string
+	proxy            *testbed.Proxy
+	fpm              *testbed.FPM
 }
 
 func (w *world) newSide(name string, hooked bool) *side {
@@ -88,12 +89,12 @@ func (w *world) newSide(name string, hooked bool) *side {
 	_, err := w.redis.CLI(append([]string{"-n", "1", "MSET"}, keys...)...)
 	w.Check(err)
 
-	prefixes := "[]"
+	prefixes, route, routeUnix := "[]", w.Addr(), w.Path("h.sock")
 	if name == "on" {
-		prefixes = fmt.Sprintf("[%q]", w.origin.URL+"/read/")
+		prefixes = fmt.Sprintf("[%q, %q]", w.origin.URL+"/read/", "http://"+route+"/read/")
 	}
 	// The wide window keeps a slow machine from hiding the early answers.
-	s := &side{world: w, name: name, proxy: w.Proxy(`
+	s := &side{world: w, name: name, route: route, routeUnix: routeUnix, proxy: w.Proxy(`
 		[[mysql]]
 		listen = ["unix:%[1]s", %[2]q]
 		upstream = %[3]q
@@ -107,8 +108,14 @@ func (w *world) newSide(name string, hooked bool) *side {
 		[[http]]
 		listen = [%[7]q]
 		overlap = %[8]s
+		overlap_window = "20s"
+		hook_streams = true
+		[[http]]
+		listen = [%[9]q, "unix:%[11]s"]
+		upstream = %[10]q
+		overlap = %[8]s
 		overlap_window = "20s"`,
-		w.Path("m.sock"), w.Addr(), w.db.Addr, name == "on", w.Path("r.sock"), w.redis.Addr, w.Addr(), prefixes)}
+		w.Path("m.sock"), w.Addr(), w.db.Addr, name == "on", w.Path("r.sock"), w.redis.Addr, w.Addr(), prefixes, route, w.origin.URL, routeUnix)}
 	options := testbed.FPMOptions{Files: map[string]string{}, Workers: 2}
 	for _, script := range []string{"play.php", "pages.php"} {
 		page, err := os.ReadFile("testdata/" + script)
@@ -139,6 +146,8 @@ func (s *side) run(script, method, uri, user string) string {
 		"MYSQL_TCP":    tcp(s.proxy.Listen["mysql"][1]),
 		"MYSQL_DIRECT": tcp(s.db.Addr),
 		"REDIS":        strings.TrimPrefix(s.proxy.Listen["redis"][0], "unix:"),
+		"ROUTE":        s.route,
+		"ROUTE_UNIX":   s.routeUnix,
 		"ORIGIN":       s.origin.URL,
 	}})
 	s.Check(err)
@@ -157,7 +166,8 @@ func (s *side) earlyCalls() map[string]earlyCalls {
 	s.Check(json.Unmarshal([]byte(text), &status))
 	counts := map[string]earlyCalls{}
 	for _, hook := range status.Hooks {
-		counts[hook.Hook] = earlyCalls{hook.SentEarly, hook.Claimed, hook.Wasted}
+		sum := counts[hook.Hook]
+		counts[hook.Hook] = earlyCalls{sum.Sent + hook.SentEarly, sum.Claimed + hook.Claimed, sum.Wasted + hook.Wasted}
 	}
 	return counts
 }

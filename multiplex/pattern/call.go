@@ -16,7 +16,7 @@ const (
 	// Private may be a credential. It is never remembered, and takes only the value of a
 	// Private argument of the same script, or a word of its URL or of its replies.
 	Private
-	// Encoded is a value in a URL's query. It takes whatever cannot end that value.
+	// Encoded is a value in a URL's query. It takes several words too, as in a search.
 	Encoded
 )
 

@@ -155,6 +155,47 @@ func TestAWordThatAScriptUsedAsACredentialIsNoConstant(t *testing.T) {
 	}
 }
 
+func TestATokenFromAReplyIsWaitedFor(t *testing.T) {
+	var m Model
+	for range 5 {
+		play(&m, "/", `/me -> {"token":"alice"}`, "/b/alice")
+	}
+	if sent, hits := play(&m, "/", `/me -> {"token":"bobby"}`, "/b/bobby"); len(sent) != 1 || hits != 1 {
+		t.Errorf("sent %q", sent)
+	}
+}
+
+func TestOnlyPlainWordsPassFromAPagesURLIntoAQuery(t *testing.T) {
+	var m Model
+	for run := range 3 {
+		play(&m, fill([]string{"/?q=$w", "/a", "/b?q=$w"}, run)...)
+	}
+	for value, want := range map[string]int{"caf%C3%A9+au%20lait": 1, "../x": 0, "a%27b": 0, "a;b=c": 0, "a%0Ab": 0} {
+		trace := NewTrace("/?q=" + value)
+		trace.Add(NewRead(takeApart("/a")), nil)
+		if sent := m.Predict(trace, 0, time.Second, 1); len(sent) != want {
+			t.Errorf("%s gave %d predictions", value, len(sent))
+		}
+	}
+}
+
+func TestCallsBeforeThePagesFirstReadMayComeAndGo(t *testing.T) {
+	var m Model
+	for run := range 3 {
+		trace := NewTrace("/")
+		for range run {
+			trace.Add(NewBarrier(0), nil)
+		}
+		trace.Add(NewRead(takeApart("first")), nil)
+		if run == 2 && len(m.Predict(trace, 0, time.Second, 1)) != 1 {
+			t.Fatal("nothing was predicted")
+		}
+		trace.Forget()
+		trace.Add(NewRead(takeApart("second")), nil)
+		m.Learn(trace)
+	}
+}
+
 func TestOnlyHarmlessValuesAreSubstituted(t *testing.T) {
 	for _, value := range []string{"1 OR 1", `x\`, "a b", "é", "", "1,", "word"} {
 		var m Model

@@ -46,7 +46,7 @@ func (t *Trace) resolve(s source, index int, kind Kind) ([]byte, bool) {
 		value = canonical(from.arg(int(s.index)), kind)
 	case !from.answered:
 	case s.origin == fromCell:
-		if i := slices.IndexFunc(from.cells, func(c cell) bool { return c.row == s.row && c.column == s.index }); i >= 0 {
+		if i := from.find(s.row, s.index); i >= 0 {
 			value = from.value(from.cells[i])
 		}
 	default:
@@ -82,6 +82,16 @@ func (t *Trace) holdsPrivately(value []byte) bool {
 	return t.private[string(value)]
 }
 
+// isNamedCredential reports whether a source is a value of a reply that follows a word such as "token".
+func (t *Trace) isNamedCredential(s source) bool {
+	if s.origin != fromCell {
+		return false
+	}
+	from := t.steps[s.step]
+	i := from.find(s.row, s.index)
+	return i > 0 && credentialWord.Match(from.value(from.cells[i-1]))
+}
+
 // canonical writes a list with bare commas, and leaves any other value as it is.
 func canonical(value []byte, kind Kind) []byte {
 	if kind != Private && bytes.IndexByte(value, ' ') >= 0 && isList(value) {
@@ -109,7 +119,10 @@ func (t *Trace) search(index, argument int) []source {
 	if arg.Kind.accepts(value) {
 		found = t.copies(found, index, arg.Kind, value, 0, len(value))
 	}
-	if !secret && arg.Kind.accepts(value) {
+	if !secret && len(value) >= shortestSecret && slices.ContainsFunc(found, t.isNamedCredential) {
+		found, secret = found[1:], true
+	}
+	if !secret && (arg.Kind == Encoded || arg.Kind.accepts(value)) {
 		for _, part := range parts(value) {
 			found = t.copies(found, index, arg.Kind, value, part[0], part[1])
 		}
@@ -132,7 +145,7 @@ func parts(word []byte) [][2]int {
 		}
 		start = end
 	}
-	if i := bytes.IndexAny(word, "_-") + 1; i > 1 && i < len(word) && !isInteger(word[i:]) {
+	if i := bytes.IndexAny(word, "_-:/") + 1; i > 1 && i < len(word) && !isInteger(word[i:]) {
 		pieces = append(pieces, [2]int{i, len(word)})
 	}
 	return pieces

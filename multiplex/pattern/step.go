@@ -113,6 +113,11 @@ func (s *Step) mask(text string) string {
 	return replaceWords(text, "?", func(word string) bool { return hidden[word] })
 }
 
+// find returns the index of a cell, or -1.
+func (s *Step) find(row uint16, column uint32) int {
+	return slices.IndexFunc(s.cells, func(c cell) bool { return c.row == row && c.column == column })
+}
+
 func (s *Step) value(c cell) []byte { return s.values[c.start:c.end] }
 
 // list joins the distinct integers of a column, in the reply's order or sorted. It returns nil if there are none.

@@ -12,8 +12,6 @@ func isLetter(b byte) bool { return 'a' <= b|0x20 && b|0x20 <= 'z' }
 
 func isWordByte(b byte) bool { return isDigit(b) || isLetter(b) || b == '_' || b == '-' }
 
-func isQueryByte(b byte) bool { return ' ' < b && b < 0x7f && b != '&' && b != '#' }
-
 func consistsOf(value []byte, class func(byte) bool) bool {
 	for _, b := range value {
 		if !class(b) {
@@ -37,9 +35,13 @@ func isList(value []byte) bool {
 	return value[0] != ' '
 }
 
+// plainQuery matches words, dates, addresses and searches in any language. It has no quote,
+// slash or bracket, since an early call skips whatever check the script makes of its input.
+var plainQuery = regexp.MustCompile(`^(?i:[\w+,.:-]|%(20|2C|3A|40|[89A-F][0-9A-F]))+$`)
+
 // accepts is the one rule for what may be written into another place than it came from.
 func (k Kind) accepts(value []byte) bool {
-	return k == Private || k != Encoded && isList(value) || k == Text && isWord(value) || k == Encoded && consistsOf(value, isQueryByte)
+	return k == Private || k != Encoded && isList(value) || k == Text && isWord(value) || k == Encoded && plainQuery.Match(value)
 }
 
 // words yields the start and end of each word in text.

@@ -27,10 +27,13 @@ function redis($connect = 'connect')
     return $redis;
 }
 
-function curl($path, $headers = [])
+function curl($path, $headers = [], $origin = null, $socket = null)
 {
-    $curl = curl_init("$_SERVER[ORIGIN]/read/$path");
+    $curl = curl_init(($origin ?? $_SERVER['ORIGIN']) . "/read/$path");
     curl_setopt_array($curl, [CURLOPT_RETURNTRANSFER => true, CURLOPT_HTTPHEADER => $headers]);
+    if ($socket) {
+        curl_setopt($curl, CURLOPT_UNIX_SOCKET_PATH, $socket);
+    }
     return curl_exec($curl);
 }
 
@@ -114,12 +117,14 @@ echo json_encode(match (strtok($_SERVER['REQUEST_URI'], '/?')) {
     'empty-password' => afterOne(pdo(), "SELECT COUNT(*) FROM items password WHERE '' = ''"),
     'decimal' => afterOne(pdo(), 'SELECT COUNT(*) FROM items WHERE value > 1.5'),
     'prefixed' => [($r = redis())->get("item:$id"), $r->exists("item:$id"), $r->hGetAll("post:$slug")],
-    'pconnect' => [($r = redis('pconnect'))->get("item:$id"), $r->ttl("item:$id"), $r->lRange("list:$id", 0, -1)],
+    'pconnect' => [($r = redis('pconnect'))->get("item:$id"), $r->strlen("item:$id"), $r->lRange("list:$id", 0, -1)],
     'redis-reconnecting' => [redis()->get("item:$id"), redis()->exists("item:$id"), redis()->sMembers("tags:$id")],
     'redis-reply' => [$next = ($r = redis())->get("item:$id"), $r->get("a:$next"), $r->get("b:$next")],
     'redis-session' => [($r = redis())->get("session:s$id"), $r->get("cart:s$id"), $r->get('menu')],
     'curl' => array_map('curl', $paths),
     'streams' => array_map(fn ($path) => file_get_contents("$_SERVER[ORIGIN]/read/$path"), $paths),
+    'route-unix' => array_map(fn ($path) => curl($path, [], 'http://api', $_SERVER['ROUTE_UNIX']), $paths),
+    'route-curl' => array_map(fn ($path) => curl($path, [], "http://$_SERVER[ROUTE]"), $paths),
     'api-key' => array_map(fn ($path) => curl($path, ['X-Api-Key: k-4f9a1c77e2b0']), $paths),
     'query-key' => array_map(fn ($path) => curl("$path?api_key=k-4f9a1c77e2b0"), $paths),
     'ajax' => [curl($paths[0]), curl($paths[1], ['X-Requested-With: XMLHttpRequest']), curl($paths[2], ['X-Api-Version: 2'])],
@@ -128,6 +133,7 @@ echo json_encode(match (strtok($_SERVER['REQUEST_URI'], '/?')) {
     'http-reply' => [$next = (int) curl("item/$id?side=on"), curl("echo/a/$next"), curl("echo/b?of=$next")],
     'http-search' => array_map(fn ($path) => curl("$path?q=" . urlencode($_GET['q'])), $paths),
     'http-code' => [curl($paths[0]), curl('echo/b?country_code=de'), curl("echo/c?zip_code=$id")],
+    'visitor' => array_map(fn ($path) => curl("$path/$user", ["Authorization: Bearer $user"]), $paths),
     'two-users' => [execute(pdo(), 'SELECT id FROM items WHERE id = ?', $id), (function () use ($id) {
         try {
             return execute(pdo([], 'bob'), 'SELECT value FROM alices WHERE id = ?', $id);
