@@ -96,6 +96,7 @@ func TestTheThirdRunOfAPageIsPredicted(t *testing.T) {
 		"a search":           {"/?q=$w+$n", "/a", "/b?q=$w+$n", "SELECT c WHERE slug = '$w'"},
 		"a random id":        {"/?id=a1b2c3d4e5f6$n", "/a", "/b?order=a1b2c3d4e5f6$n", "SELECT c WHERE id = 'a1b2c3d4e5f6$n'"},
 		"the URL's code":     {"/?code=c$n", "SELECT a", "SELECT b WHERE x = 'c$n' AND password = ''"},
+		"an empty key":       {"/", "/a", "/b?key=&q="},
 		"the script's token": {"/", "/a?token=t$n", "/b?token=t$n"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -115,10 +115,10 @@ const (
 // for other scripts, going by its looks and by the words just before it.
 func mayBeCredential(text []byte, arg Arg) bool {
 	value := text[arg.Start:arg.End]
-	if arg.Kind == Private || len(value) == 0 || arg.Kind == Number && len(value) < shortestSecret {
-		return arg.Kind == Private
+	if len(value) == 0 || arg.Kind == Number && len(value) < shortestSecret {
+		return false
 	}
-	return looksRandom(value) || credentialWord.Match(text[max(arg.Start-namingReach, 0):arg.End])
+	return arg.Kind == Private || looksRandom(value) || credentialWord.Match(text[max(arg.Start-namingReach, 0):arg.End])
 }
 
 // addFields adds to set the secrets in a private value such as "Bearer x" or "a=x; b=y".
