@@ -17,7 +17,9 @@ func ormThroughput(r *rig.Run) {
 	_, u := database(r, sameCenter)
 	page := ormPage(r)
 	page.FPM.Workers = 64
-	figure := r.Traffic(page, 700*time.Millisecond, r.Direct(u), r.Persistent(u), r.ProxySQL(u), r.Hookproxy(u)).
+	// A turn is long enough that the proofs which expire between turns do not weigh on it.
+	figure := r.Traffic(page, 1500*time.Millisecond, r.Direct(u), r.Persistent(u), r.ProxySQL(u), r.Hookproxy(u),
+		r.Hookproxy(u, "pool_size = 32").Named("hookproxy, pool_size 32")).
 		Figure("orm pages from 64 workers, MariaDB 1 ms away", rig.Rate)
 	figure.Speedup(rig.Hookproxy, figure.Best(rig.Direct, rig.Persistent, rig.ProxySQL)).AtLeast(1.35)
 }
