@@ -207,7 +207,7 @@ func (co *Coroutine) checkCall(t instant, mayProbe bool) (probed bool) {
 }
 
 // queue marks the coroutine as waiting for a connection, until the returned
-// values are given to dequeue. wake stands in for the hook's interrupter meanwhile.
+// value is given to dequeue. wake stands in for the hook's interrupter meanwhile.
 func (co *Coroutine) queue(wake Interrupter) (previous Interrupter) {
 	co.mu.Lock()
 	previous, co.call.queued = co.call.interrupter, true

@@ -2,7 +2,7 @@ package multiplex
 
 import "time"
 
-// instant is a reading of the monotonic clock, at half the cost of time.Now.
+// instant is a reading of the monotonic clock alone, which is cheaper than time.Now.
 type instant time.Duration
 
 // epoch lies in the past, so that the zero instant means "long ago".

@@ -72,6 +72,7 @@ func (o *Overlap) Watches(co *Coroutine) bool { return o != nil && co.Script().o
 //  3. Cell or Words report the reply's values, and Done ends the turn, before the client has the reply's end.
 //  4. Next may give more reads, whose arguments came from that reply.
 //
+// A turn that is no Hit may instead call Lead, and then Claim its own call from the head of that run.
 // The turn is nil where nothing is overlapped, and its methods then do nothing.
 func (o *Overlap) Read(co *Coroutine, call *pattern.Call) *Turn {
 	script := co.Script()
@@ -172,7 +173,7 @@ func (t *Turn) Claim() (reply []byte, note any, err error) {
 	return nil, nil, err
 }
 
-// Next returns the reads to send now, each of which the hook must Finish. InOrder
+// Next returns the reads to send now, each of which the hook must Finish or mark Unsent. InOrder
 // reads run in this order, and behind the turn's own call if that is still upstream.
 func (t *Turn) Next() []*Early {
 	if t == nil {

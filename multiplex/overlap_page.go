@@ -51,7 +51,7 @@ func (p *page) barrier(script *Script, startsWrite bool) {
 	defer p.mu.Unlock()
 	if p.open(script) {
 		p.dropLocked()
-		p.trace.Add(pattern.NewBarrier(0), nil)
+		p.trace.Add(pattern.NewBarrier(), nil)
 		p.replied = 0
 	}
 }

@@ -179,8 +179,7 @@ func (l *Lease[K, C]) Share() {
 	}
 }
 
-// Retired reports whether the pool wants the connection back, to close it. A
-// borrower that holds a shared lease for long asks between calls.
+// Retired reports whether the pool wants the connection back, to close it.
 func (l *Lease[K, C]) Retired() bool {
 	l.pool.mu.Lock()
 	defer l.pool.mu.Unlock()

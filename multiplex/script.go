@@ -11,7 +11,6 @@ import (
 
 // Script is one PHP request, as the prepend reports it.
 type Script struct {
-	ID     uint64
 	PID    int    // of the PHP worker; 0 if it is in another pid namespace
 	Method string // empty on the command line
 	URL    string // as reported, so its query may hold secrets
@@ -62,7 +61,6 @@ type Scripts struct {
 	observers *observers
 
 	mu      sync.Mutex
-	lastID  uint64
 	workers map[int]*worker
 	tokens  map[string]*Script
 }
@@ -71,8 +69,6 @@ type Scripts struct {
 func (s *Scripts) Start(pid int, method, url string) *Script {
 	script := &Script{PID: pid, Method: method, URL: url, Token: rand.Text(), Began: time.Now(), scripts: s, worker: s.hold(pid)}
 	s.mu.Lock()
-	s.lastID++
-	script.ID = s.lastID
 	if s.tokens == nil {
 		s.tokens = map[string]*Script{}
 	}

@@ -34,7 +34,8 @@ func echoUntilBang(co *Coroutine) {
 			co.Pin("doomed")
 			panic("bang")
 		}
-		_, _ = socket.CopyN(co.Client, co.Client, 1)
+		co.Client.Discard(1)
+		_, _ = co.Client.Write(p)
 		_ = co.Client.Flush()
 	}
 }

@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 )
 
-// Stats are a service's counters. multiplex keeps them; a hook adds only to
-// Calls, Saved and Failed, for what does not pass through Begin and End.
+// Stats are a service's counters. multiplex keeps them; a hook adds only what
+// passes through neither End nor an [Overlap]: a connect that it saved, and explicit overlap.
 type Stats struct {
 	Clients  atomic.Int64 // now
 	Accepted atomic.Int64

@@ -28,6 +28,15 @@ func (s *Settings) UpstreamTLS() (*tls.Config, error) {
 	return config, err
 }
 
+// OptionalTLS is UpstreamTLS for a table with `tls` and `tls_server_name`. It returns nil for
+// plain connections. Any setting about TLS turns it on, so that none is silently unused.
+func (s *Settings) OptionalTLS(on bool, serverName string) (*tls.Config, error) {
+	if !on && serverName == "" && s.CAFile == "" && s.CertFile == "" {
+		return nil, nil
+	}
+	return s.UpstreamTLS()
+}
+
 // LoadKeyPair reads the certificate and key that two settings name. With
 // neither set, it returns none.
 func LoadKeyPair(certSetting string, cert Path, keySetting string, key Path) ([]tls.Certificate, error) {

@@ -23,7 +23,7 @@ const (
 	// scriptClaimLimit. Without a known script it waits for claimLimit.
 	claimLimit       = time.Minute
 	scriptClaimLimit = time.Hour
-	// lostLimit is how long a started call may still run once its script has ended.
+	// lostLimit is how long after its start a call may run, unless its script is known and still running.
 	lostLimit = 5 * time.Minute
 )
 

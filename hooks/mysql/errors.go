@@ -11,8 +11,13 @@ import (
 	"github.com/hookproxy/hookproxy/multiplex"
 )
 
-// codeCannotConnect is how client libraries report a server that they cannot reach.
-const codeCannotConnect = 2002
+const (
+	// codeCannotConnect is how client libraries report a server that they cannot reach.
+	codeCannotConnect = 2002
+
+	codeConnectionKilled = 1927 // MariaDB
+	codeSessionKilled    = 3169 // MySQL
+)
 
 var (
 	// errUpstream marks what ends a client for the upstream's sake. The client
@@ -60,10 +65,6 @@ func isInterruption(err error) bool {
 
 // endsConnection reports whether a server hangs up after sending this error.
 func endsConnection(code uint16) bool {
-	const (
-		connectionKilled = 1927 // MariaDB
-		sessionKilled    = 3169 // MySQL
-	)
 	return code >= proto.ER_ABORTING_CONNECTION && code <= proto.ER_NET_WRITE_INTERRUPTED ||
-		code == proto.ER_SERVER_SHUTDOWN || code == connectionKilled || code == sessionKilled
+		code == proto.ER_SERVER_SHUTDOWN || code == codeConnectionKilled || code == codeSessionKilled
 }

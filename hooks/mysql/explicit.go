@@ -119,9 +119,7 @@ func (c *client) adoptCall(k *call) {
 func (r *startedRead) run(s *client) {
 	defer s.endSession()
 	defer close(r.done)
-	if limit := r.hook.table.CallTimeout; limit > 0 {
-		defer time.AfterFunc(limit, func() { r.stop.Interrupt(multiplex.ErrCallTimeout) }).Stop()
-	}
+	defer r.stop.limit(r.hook.table.CallTimeout)()
 	s.seq = 1
 	err := s.forward()
 	if refusal := refusalIn(err); refusal != nil && refusal.Code == proto.ER_QUERY_INTERRUPTED && s.seq == 1 {

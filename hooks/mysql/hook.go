@@ -54,7 +54,7 @@ type hook struct {
 func (t *Table) Open(service *multiplex.Service) (multiplex.Hook, error) {
 	h := &hook{table: t, service: service, closed: make(chan struct{})}
 	var errs [3]error
-	h.upstreamTLS, errs[0] = t.upstreamTLS()
+	h.upstreamTLS, errs[0] = t.OptionalTLS(t.TLS, t.TLSServerName)
 	h.listenerTLS, errs[1] = t.listenerTLS()
 	h.listed, errs[2] = t.listedPasswords()
 	if err := errors.Join(errs[:]...); err != nil {

@@ -18,6 +18,8 @@ import (
 // Clients' ids lie in [firstID, 2*firstID): far above those of a server's own connections, and within a signed int.
 const firstID = 1 << 30
 
+var errKilledItself = &wire.Error{Code: proto.ER_QUERY_INTERRUPTED, State: "70100", Message: "Query execution was interrupted"}
+
 // directory finds clients by the id that they know themselves by.
 type directory struct {
 	mu      sync.Mutex
@@ -124,11 +126,11 @@ func (c *client) kill(id uint64, queryOnly bool) error {
 	case !found:
 		return c.forward()
 	case target.client == c && queryOnly:
-		return &wire.Error{Code: proto.ER_QUERY_INTERRUPTED, State: "70100", Message: "Query execution was interrupted"}
+		return errKilledItself
 	case target.client == c && c.realm.dialect.MariaDB:
-		return fmt.Errorf("%w: %w", errHangUp, &wire.Error{Code: 1927, State: "70100", Message: "Connection was killed"})
+		return fmt.Errorf("%w: %w", errHangUp, &wire.Error{Code: codeConnectionKilled, State: "70100", Message: "Connection was killed"})
 	case target.client == c:
-		return fmt.Errorf("%w: %w", errHangUp, &wire.Error{Code: proto.ER_QUERY_INTERRUPTED, State: "70100", Message: "Query execution was interrupted"})
+		return fmt.Errorf("%w: %w", errHangUp, errKilledItself)
 	case target.user != c.realm.account.user && !c.realm.grants.killsAny:
 		return &wire.Error{Code: proto.ER_KILL_DENIED_ERROR, State: "HY000", Message: fmt.Sprintf("You are not owner of thread %d", id)}
 	case queryOnly:

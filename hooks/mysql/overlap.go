@@ -2,7 +2,6 @@ package mysql
 
 import (
 	"slices"
-	"time"
 
 	proto "github.com/go-mysql-org/go-mysql/mysql"
 
@@ -16,7 +15,7 @@ const maxBatch = 48 << 10
 // limits on a statement. The script's own call ends with these, since a second try would undo the KILL or double the wait.
 var stopped = []uint16{proto.ER_QUERY_INTERRUPTED, proto.ER_LOCK_WAIT_TIMEOUT, 1969, 3024}
 
-// batch is reads that are sent early, in order on one connection.
+// batch is reads that a stand-in runs in order on one connection. The script's own call may lead them.
 type batch struct {
 	reads   []earlyRead
 	current *multiplex.Early // whose reply is being read
@@ -187,9 +186,7 @@ func (b *batch) keep(p []byte) bool {
 func (b *batch) run(s *client) {
 	defer s.endSession()
 	defer b.cut(0) // those that nobody has answered
-	if limit := s.hook.table.CallTimeout; limit > 0 {
-		defer time.AfterFunc(limit, func() { b.stop.Interrupt(multiplex.ErrCallTimeout) }).Stop()
-	}
+	defer b.stop.limit(s.hook.table.CallTimeout)()
 	if b.send(s) != nil {
 		return
 	}

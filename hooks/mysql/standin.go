@@ -75,7 +75,15 @@ func (r *remote) Interrupt(cause error) {
 	}
 }
 
-// aftermath is what a read that ran elsewhere has left for its client to ask about.
+// limit stops the stand-in's call after call_timeout, unless stop is called first.
+func (r *remote) limit(callTimeout time.Duration) (stop func() bool) {
+	if callTimeout == 0 {
+		return func() bool { return false }
+	}
+	return time.AfterFunc(callTimeout, func() { r.Interrupt(multiplex.ErrCallTimeout) }).Stop
+}
+
+// aftermath is what a read that was not run on the client's connection has left for it to ask about.
 type aftermath struct {
 	counters
 	failed bool

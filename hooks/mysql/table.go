@@ -46,14 +46,6 @@ func (t *Table) Validate() error {
 	return err
 }
 
-// upstreamTLS returns nil for plain connections. Any setting about TLS turns it on, so that none is silently unused.
-func (t *Table) upstreamTLS() (*tls.Config, error) {
-	if !t.TLS && t.TLSServerName == "" && t.CAFile == "" && t.CertFile == "" {
-		return nil, nil
-	}
-	return t.UpstreamTLS()
-}
-
 func (t *Table) listenerTLS() (*tls.Config, error) {
 	certificates, err := multiplex.LoadKeyPair("listen_cert_file", t.ListenCertFile, "listen_key_file", t.ListenKeyFile)
 	if len(certificates) == 0 {

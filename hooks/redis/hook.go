@@ -13,6 +13,7 @@ import (
 	"github.com/hookproxy/hookproxy/multiplex/socket"
 )
 
+// hook serves one table.
 type hook struct {
 	service  *multiplex.Service
 	table    *Table
@@ -39,7 +40,7 @@ type hook struct {
 func (t *Table) Open(service *multiplex.Service) (multiplex.Hook, error) {
 	h := &hook{service: service, table: t, clients: map[*client]struct{}{}, links: map[*link]struct{}{}, dials: map[*dial]struct{}{}}
 	var err error
-	if h.tls, err = t.tlsConfig(); err != nil {
+	if h.tls, err = t.OptionalTLS(t.TLS, t.TLSServerName); err != nil {
 		return nil, err
 	}
 	login, err := t.sentinelLogin()

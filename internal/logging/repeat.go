@@ -14,6 +14,7 @@ const (
 )
 
 // kind is a message, which is fixed text, from one table and upstream. So one upstream's errors do not hide another's.
+// Only fields made by zap.String count.
 type kind struct{ message, listen, upstream string }
 
 // maxKinds bounds the kinds that a forward proxy's clients can cause by calling ever new hosts.

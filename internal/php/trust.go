@@ -34,7 +34,7 @@ const systemHashedDir = "/etc/ssl/certs"
 type systemRoots struct {
 	bundle string
 	// hashed means that curl and OpenSSL find them in systemHashedDir, whatever file they are given. Then the
-	// bundle is left out, which costs PHP some 30 ms to parse for each connection.
+	// bundle is left out, which PHP would parse anew for each connection.
 	hashed bool
 }
 

@@ -185,7 +185,7 @@ func TestCallsBeforeThePagesFirstReadMayComeAndGo(t *testing.T) {
 	for run := range 3 {
 		trace := NewTrace("/")
 		for range run {
-			trace.Add(NewBarrier(0), nil)
+			trace.Add(NewBarrier(), nil)
 		}
 		trace.Add(NewRead(takeApart("first")), nil)
 		if run == 2 && len(m.Predict(trace, 0, time.Second, 1)) != 1 {

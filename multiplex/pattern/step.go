@@ -63,7 +63,7 @@ func newRead(call Call) *Step {
 }
 
 // NewBarrier returns a step for a call that cannot go early, and that nothing is predicted across.
-func NewBarrier(scope uint64) *Step { return &Step{strict: scope, loose: scope} }
+func NewBarrier() *Step { return &Step{} }
 
 // Same reports whether two steps are the same read, byte for byte.
 func (s *Step) Same(other *Step) bool {

@@ -10,7 +10,7 @@ import (
 // Conn is a buffered connection whose buffers are borrowed only while bytes
 // move, so an idle one costs a few hundred bytes.
 //
-// One goroutine may read while another writes. Close, CloseRead, the deadlines
+// One goroutine may read while another writes. Close, HangUp, the deadlines
 // and PeerLeft are safe from any goroutine.
 //
 // Write only buffers. Code that expects a plain net.Conn gets Unbuffered.
@@ -32,9 +32,6 @@ func NewConn(conn net.Conn) *Conn {
 	return c
 }
 
-// Socket returns the TCP or unix connection under c, and under its TLS.
-func (c *Conn) Socket() net.Conn { return c.socket }
-
 // Close closes the socket at once. It neither flushes nor sends a TLS
 // close_notify, so the peer can tell a cut from an end; CloseWrite does both.
 func (c *Conn) Close() error { return c.socket.Close() }
@@ -51,14 +48,6 @@ func (c *Conn) CloseWrite() error {
 	}
 	if half, ok := c.socket.(interface{ CloseWrite() error }); ok {
 		return half.CloseWrite()
-	}
-	return errors.ErrUnsupported
-}
-
-// CloseRead makes reads end once what has already arrived is used up.
-func (c *Conn) CloseRead() error {
-	if half, ok := c.socket.(interface{ CloseRead() error }); ok {
-		return half.CloseRead()
 	}
 	return errors.ErrUnsupported
 }

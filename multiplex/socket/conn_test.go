@@ -120,7 +120,7 @@ func TestExchangeSendsNothingOnAConnectionThatSpokeOutOfTurn(t *testing.T) {
 
 func TestAnExchangeAllocatesNothing(t *testing.T) {
 	client, server := pair(t, 0)
-	go func() { _, _ = CopyN(server, server, -1) }()
+	go func() { _, _ = io.Copy(server.Unbuffered(), server) }()
 	call := []byte("call")
 	allocations := testing.AllocsPerRun(200, func() {
 		_, _ = client.Write(call)
@@ -143,12 +143,12 @@ func TestAPeerThatLeftIsSeenBehindUnreadBytes(t *testing.T) {
 	}
 }
 
-func TestACutCopyIsAnError(t *testing.T) {
+func TestACutMessageIsAnError(t *testing.T) {
 	client, server := pair(t, 0)
 	_, _ = client.Write([]byte("abc"))
 	must(t, client.CloseWrite())
-	if n, err := CopyN(server, server, 5); n != 3 || !errors.Is(err, io.ErrUnexpectedEOF) {
-		t.Fatalf("copied %d, %v", n, err)
+	if _, err := server.Peek(5); len(server.Buffered()) != 3 || !errors.Is(err, io.ErrUnexpectedEOF) {
+		t.Fatalf("read %q, %v", server.Buffered(), err)
 	}
 }
 

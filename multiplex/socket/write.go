@@ -60,6 +60,9 @@ func (c *Conn) Flush() error {
 	return err
 }
 
+// Failed reports whether a send on c has failed.
+func (c *Conn) Failed() bool { return c.failure != nil }
+
 // TrySend sends as much of p as the socket takes without a wait, ahead of
 // anything buffered. Under TLS, whose records cannot be left half sent, that is nothing.
 func (c *Conn) TrySend(p []byte) (int, error) { return c.send(p, false) }

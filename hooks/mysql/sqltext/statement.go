@@ -88,9 +88,6 @@ const (
 	Multi
 )
 
-// MayChangeSchema reports whether tables, views or triggers may differ after the statement.
-func (k Kind) MayChangeSchema() bool { return k&(DDL|Call|Unknown) != 0 }
-
 // MayWrite reports whether what others read may differ after the statement. Stored functions are told by Pins.
 func (k Kind) MayWrite() bool { return k&(Write|DDL|Account|Admin|End|Call|Session|Unknown) != 0 }
 

@@ -1,6 +1,6 @@
 // Package wire encodes and decodes the MySQL client/server protocol.
 //
-// It is pure functions over bytes, and knows no socket, pool or sharing policy.
+// It is pure functions over bytes, but for [Envelopes], which wraps a stream. It knows no socket, pool or sharing policy.
 // Parsers return slices of their input, and never panic on a malformed one.
 package wire
 

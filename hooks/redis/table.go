@@ -1,14 +1,6 @@
-// Package redis is the hook for Redis and Valkey: a single server, a primary that Sentinel names, or a cluster.
-//
-// A client's goroutine reads calls and queues them on links, without waiting for replies. Each link's goroutine
-// reads replies and hands them to their clients. Ordinary calls of many clients share one link. A client whose
-// calls leave something behind borrows a link of its own, and is pinned to it until that is undone.
-//
-// The wire format is in package resp, and what is known about each command is in package command.
 package redis
 
 import (
-	"crypto/tls"
 	"os"
 	"strings"
 
@@ -73,14 +65,6 @@ func (t *Table) sentinelLogin() ([]byte, error) {
 		return resp.AppendRequest(nil, "AUTH", password), nil
 	}
 	return resp.AppendRequest(nil, "AUTH", t.SentinelUser, password), nil
-}
-
-// tlsConfig returns nil for plain connections.
-func (t *Table) tlsConfig() (*tls.Config, error) {
-	if !t.TLS && t.CAFile == "" && t.CertFile == "" && t.TLSServerName == "" {
-		return nil, nil
-	}
-	return t.UpstreamTLS()
 }
 
 // addresses returns the upstream and then the seeds.
