@@ -38,7 +38,7 @@ func redisBystanders(r *rig.Run) {
 	_, err := server.CLI("SETRANGE", "huge", fmt.Sprint(size-1), "x")
 	r.Check(err)
 	calm := r.Hookproxy(u)
-	crowded := calm.Named("hookproxy, 100 blocked and a slow reader")
+	crowded := calm.Named("hookproxy, crowded")
 	load := rig.Load{Clients: 16, Connect: redisGets(r, 1), Turn: 500 * time.Millisecond}
 	actions := r.Connect(calm, load)
 	awaitBlocked := func(want int) {

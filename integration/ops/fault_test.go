@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -194,9 +195,13 @@ func TestFaultsOfSilentClientsAndExhaustedDescriptorsPassByThemselves(t *testing
 	leaveToo()
 	l.awaitRecovery("descriptors freed", recovery)
 
-	// This crowd stays.
-	s.crowd(32)
-	s.Check(s.proxy.AwaitLog("clients that never spoke"))
+	// This crowd stays. Those who come before the last one's descriptors are free are turned away, so more keep coming.
+	for began := time.Now(); !strings.Contains(s.proxy.Log(), "clients that never spoke"); time.Sleep(time.Second) {
+		if time.Since(began) > testbed.Patience {
+			t.Fatal("the silent clients never had to make way")
+		}
+		s.crowd(32)
+	}
 	l.awaitRecovery("a silent crowd", testbed.Patience)
 	l.finish()
 }
