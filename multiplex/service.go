@@ -88,11 +88,12 @@ func (s *Service) Close() {
 
 // Go runs a hook's background work. A panic in it is logged and ends only that
 // work, whose deferred calls must close what it leaves in doubt.
-func (s *Service) Go(work func()) {
-	go func() {
-		defer s.contain(nil)
-		work()
-	}()
+func (s *Service) Go(work func()) { go s.Contain(work) }
+
+// Contain is Go for a goroutine that a library has started: it runs work there.
+func (s *Service) Contain(work func()) {
+	defer s.contain(nil)
+	work()
 }
 
 // contain must be deferred directly.

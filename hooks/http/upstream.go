@@ -179,11 +179,14 @@ func (c *call) closesUnannounced(up *upstream) bool {
 func (c *call) awaitFirstHandshake() error {
 	h, to := c.hook, c.target
 	done := h.handshakes.DoChan(fmt.Sprint(to), func() (any, error) {
-		first := &call{hook: h, target: to, need: need{name: to.name, http2: true}}
-		l, err := first.ready(nil)
-		if err == nil {
-			l.Release(true)
-		}
+		err := errPanicked // until ready returns
+		h.service.Contain(func() {
+			first := &call{hook: h, target: to, need: need{name: to.name, http2: true}}
+			var l *lease
+			if l, err = first.ready(nil); err == nil {
+				l.Release(true)
+			}
+		})
 		return nil, err
 	})
 	select {

@@ -116,7 +116,8 @@ func (c *client) takeIn() {
 	if k.info.Kind&(sqltext.Account|sqltext.Admin) != 0 || k.info.SetsGlobal {
 		h.doubted.mark()
 	}
-	if k.info.Kind&sqltext.DDL != 0 && !k.result.temporary || k.info.Kind&sqltext.Unknown != 0 && failure == nil {
+	// A procedure or a dynamic statement may hold DDL, which can take effect even if the call then fails.
+	if k.info.Kind&sqltext.DDL != 0 && !k.result.temporary || k.info.Kind&sqltext.Call != 0 || k.info.Kind&sqltext.Unknown != 0 && failure == nil {
 		h.redefined.mark()
 	}
 }

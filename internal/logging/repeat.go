@@ -1,6 +1,7 @@
 package logging
 
 import (
+	"fmt"
 	"time"
 
 	"go.uber.org/zap"
@@ -14,7 +15,6 @@ const (
 )
 
 // kind is a message, which is fixed text, from one table and upstream. So one upstream's errors do not hide another's.
-// Only fields made by zap.String count.
 type kind struct{ message, listen, upstream string }
 
 // maxKinds bounds the kinds that a forward proxy's clients can cause by calling ever new hosts.
@@ -30,7 +30,9 @@ func (o *output) admit(entry zapcore.Entry, fields []zapcore.Field) bool {
 		case "listen":
 			k.listen = field.String
 		case "upstream":
-			k.upstream = field.String
+			if k.upstream = field.String; field.Type == zapcore.StringerType {
+				k.upstream = fmt.Sprint(field.Interface)
+			}
 		}
 	}
 	if o.repeats[k] == nil && len(o.repeats) >= maxKinds {

@@ -16,7 +16,7 @@ const risk = "could replace the files that PHP runs"
 
 // ownNames match what the proxy keeps in state_dir and in the folder of the PHP files.
 var ownNames = []string{
-	"lock", "hookproxy.pid*", "admin.sock", "script.sock", "ca.pem", "ca-key.pem",
+	"lock", "hookproxy.pid*", "admin.sock", "[0-9]*.old", "script.sock", "ca.pem", "ca-key.pem",
 	"prepend.php", "Hook.php", "Streams.php", "Symfony.php", "WordPress.php", "trust*.pem", "cli", "helper",
 }
 
