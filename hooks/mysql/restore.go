@@ -82,6 +82,9 @@ func (c *client) restoreLeftovers(want state) ([]byte, error) {
 	k.ownInsertID = k.info.Uses&insertID != 0 || k.info.SetsInsertID || k.pins != 0 || !k.reach.pure ||
 		k.info.Kind&(sqltext.Write|sqltext.DDL|sqltext.Multi) != 0
 	uses := k.info.Uses
+	if k.info.Kind&sqltext.Call != 0 && c.realm.dialect.MariaDB && (l.warningCount > 0 || l.unread&warnings != 0) {
+		uses |= warnings // it clears them only if it uses a table, which only the server knows
+	}
 	if !k.ownInsertID && uses == 0 {
 		return k.text, nil
 	}
@@ -167,6 +170,9 @@ func (c *client) raiseAgain(query string) {
 			state = "HY000"
 		}
 		u.ask(fmt.Sprintf("SIGNAL SQLSTATE '%s' SET MYSQL_ERRNO=%d,MESSAGE_TEXT=%s", state, l.conditions[0].code, textLiteral(l.conditions[0].message)), ignore)
+		if l.errorCount > 0 && c.call.info.Kind&sqltext.Call != 0 { // the copy is exact, so the connection can say what becomes of it
+			u.residue.quiet, l.live = false, l.live|warnings
+		}
 	case l.errorCount == 0:
 		u.ask(fmt.Sprintf("DO BENCHMARK(%d,%s)", l.warningCount, aWarning), ignore)
 	default:
