@@ -136,7 +136,6 @@ func TestOverloadGetsEachProtocolsErrorAndPasses(t *testing.T) {
 	s.common = "max_clients = 4"
 	bare := s.start().fpm(1, false)
 	hooked := s.fpm(1, true)
-	s.awaitQuiet()
 	for _, c := range []struct {
 		fpm         *testbed.FPM
 		query, want string
@@ -144,6 +143,7 @@ func TestOverloadGetsEachProtocolsErrorAndPasses(t *testing.T) {
 		{bare, "hooks=mysql", "Too many connections"}, {bare, "hooks=redis", "failed"}, {bare, "hooks=http", "503"},
 		{hooked, "hooks=http&forward=1", "complete SOCKS5 connection"},
 	} {
+		s.awaitQuiet() // a client that is still leaving would cost one of the crowd its place
 		leave := s.crowd(4)
 		s.await("all are full", func() bool {
 			return !slices.ContainsFunc(s.status().Hooks, func(h hookStatus) bool { return h.Clients < 4 })

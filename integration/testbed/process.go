@@ -131,7 +131,12 @@ func (p *Process) Restart() error {
 }
 
 // Freeze suspends the server: its connections stay open, and nothing is answered until Thaw.
-func (p *Process) Freeze() error { return syscall.Kill(-p.PID(), syscall.SIGSTOP) }
+func (p *Process) Freeze() error {
+	if err := syscall.Kill(-p.PID(), syscall.SIGSTOP); err != nil {
+		return err
+	}
+	return Await(p.stopped) // each thread runs on until it takes the signal
+}
 
 // Thaw lets a frozen server go on.
 func (p *Process) Thaw() error { return syscall.Kill(-p.PID(), syscall.SIGCONT) }

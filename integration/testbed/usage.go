@@ -83,3 +83,17 @@ func (p *Process) members() ([]procfs.ProcStat, error) {
 	})
 	return members, nil
 }
+
+// stopped returns an error while any thread of the server can still run.
+func (p *Process) stopped() error {
+	members, err := p.members()
+	for _, member := range members {
+		threads, _ := procfs.AllThreads(member.PID) // a process that has ended has none
+		for _, thread := range threads {
+			if stat, err := thread.Stat(); err == nil && stat.State != "T" && stat.State != "Z" {
+				return fmt.Errorf("thread %d is not stopped", thread.PID)
+			}
+		}
+	}
+	return err
+}
