@@ -118,7 +118,7 @@ func TestASlowReaderOfAHugeResultCostsLittleMemory(t *testing.T) {
 		echo $bytes >> 20;`, "PORT="+port(proxy.tcp))
 	after, err := proxy.Usage()
 	tb.Check(err)
-	if grown := (after.PeakResident - before.Resident) >> 20; out != "256" || grown > 64 {
+	if grown := (int64(after.PeakResident) - int64(before.Resident)) >> 20; out != "256" || grown > 64 {
 		t.Errorf("read %s of 256 MiB, and the proxy grew by %d MiB", out, grown)
 	}
 }
