@@ -8,7 +8,10 @@ type instant time.Duration
 // epoch lies in the past, so that the zero instant means "long ago".
 var epoch = time.Now().Add(-time.Hour)
 
-func now() instant { return instant(time.Since(epoch)) }
+// Monotonic reads the clock for a hook. Zero lies an hour before the process began.
+func Monotonic() time.Duration { return time.Since(epoch) }
+
+func now() instant { return instant(Monotonic()) }
 
 func (t instant) since(earlier instant) time.Duration { return time.Duration(t - earlier) }
 

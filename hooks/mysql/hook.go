@@ -128,9 +128,7 @@ func (h *hook) share(key string, work func() (*account, error)) <-chan singlefli
 // instant is a reading of the monotonic clock. Zero is long ago.
 type instant = time.Duration
 
-var epoch = time.Now().Add(-time.Hour)
-
-func now() instant { return time.Since(epoch) }
+func now() instant { return multiplex.Monotonic() }
 
 // moment is an instant that goroutines share.
 type moment struct{ at atomic.Int64 }

@@ -117,7 +117,7 @@ func (b *batch) cut(index int) {
 	b.reads = b.reads[:index]
 }
 
-// fitBatch checks the reads' tables, and prepares their statements on the client's connection.
+// fitBatch checks the reads' tables, and prepares their statements on the stand-in's connection.
 func (c *client) fitBatch(b *batch) error {
 	own := c.call
 	defer func() { c.call = own }()
