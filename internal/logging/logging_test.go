@@ -2,6 +2,7 @@ package logging
 
 import (
 	"encoding/json"
+	"net/netip"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -52,4 +53,23 @@ func TestRepeatsAreCountedAndHideNothingElse(t *testing.T) {
 			t.Fatal(out.String())
 		}
 	})
+}
+
+func TestOneUpstreamsErrorsDoNotHideAnothers(t *testing.T) {
+	for name, field := range map[string]func(string) zap.Field{
+		"text":     func(address string) zap.Field { return zap.String("upstream", address) },
+		"Stringer": func(address string) zap.Field { return zap.Stringer("upstream", netip.MustParseAddr(address)) },
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var out strings.Builder
+			log := New(&out, zap.InfoLevel, "console")
+			for range 2 * burst {
+				log.Error("down", field("192.0.2.1"))
+			}
+			log.Error("down", field("192.0.2.2"))
+			if got := out.String(); strings.Count(got, "192.0.2.1") != burst || strings.Count(got, "192.0.2.2") != 1 {
+				t.Errorf("as %s:\n%s", name, got)
+			}
+		})
+	}
 }

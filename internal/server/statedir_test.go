@@ -2,10 +2,13 @@ package server
 
 import (
 	"errors"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/hookproxy/hookproxy/internal/admin"
 )
 
 func TestAStateDirThatOthersCouldChangeIsClosedOrNamed(t *testing.T) {
@@ -36,10 +39,13 @@ func TestAStateDirThatOthersCouldChangeIsClosedOrNamed(t *testing.T) {
 }
 
 func TestAStateDirThatAnotherUserHasPreparedIsRefused(t *testing.T) {
-	for _, theirs := range []string{"state", "link", "state/ca-key.pem"} {
+	for _, theirs := range []string{"state", "link", "state/ca-key.pem", "state/123.old"} {
 		top, uid := shortTempDir(t), os.Geteuid()
 		dir, link := filepath.Join(top, "state"), filepath.Join(top, "link")
 		must(t, errors.Join(os.Mkdir(dir, 0o700), os.Chmod(dir, 0o777), os.Symlink(dir, link), os.WriteFile(dir+"/ca-key.pem", nil, 0o600)))
+		old, err := net.Listen("unix", admin.OldSocketPath(dir, 123))
+		must(t, err)
+		t.Cleanup(func() { _ = old.Close() })
 		must(t, CheckStateDir(link, uid))
 		if uid == 0 {
 			must(t, os.Lchown(filepath.Join(top, theirs), 12345, -1))
