@@ -8,26 +8,12 @@ import (
 	"net/netip"
 	"testing"
 
-	"go.uber.org/zap"
-
-	"github.com/hookproxy/hookproxy/multiplex"
 	"github.com/hookproxy/hookproxy/multiplex/socket"
 )
 
 func TestConnectionsFollowTheirName(t *testing.T) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = listener.Close() }()
-	runtime := multiplex.NewRuntime(zap.NewNop(), t.TempDir())
-	defer runtime.Close()
-	service, err := runtime.Open("http", newTable())
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer service.Close()
-	h := service.Hook().(*hook)
+	listener := listen(t, "127.0.0.1:0")
+	h := openHook(t, newTable())
 	l, err := h.pool.Borrow(nil, endpoint{address: socket.TCP(fmt.Sprint("localhost:", listener.Addr().(*net.TCPAddr).Port))}, nil)
 	if err != nil {
 		t.Fatal(err)
