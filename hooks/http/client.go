@@ -47,6 +47,9 @@ type client struct {
 	starts    bool // it has started a call, whose claim must reach this process
 	served    bool // a reply has been sent on this connection
 
+	detour    *detour // nil unless the address that it gave is down
+	wantsName bool    // the next request's Host goes to steer
+
 	pinned   *lease
 	pinnedTo target
 }

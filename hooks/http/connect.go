@@ -23,6 +23,8 @@ type opening struct {
 	*client
 	streams    bool   // the client is PHP's streams, whose SNI name may be stale
 	onlyTunnel bool   // its TLS is never opened
+	hooked     bool   // the client is a script's curl, which gave an address in place of its URL's name
+	name       string // behind that address, if the client has shown it
 	blank      *lease // a connection that was dialed for it, until it shows what it speaks
 }
 
@@ -47,6 +49,7 @@ func (cl *client) acceptSOCKS() bool {
 	}
 	request, err := readSOCKS(cl.conn, socks5.ParseRequest)
 	if err == nil {
+		o.hooked = cl.co.Script() != nil
 		err = o.reach(net.JoinHostPort(request.Host, strconv.Itoa(int(request.Port))))
 	}
 	_, _ = cl.conn.Write(socks5.Reply(socksCode(err)))
@@ -113,8 +116,7 @@ func (cl *client) acceptConnect(c *call) bool {
 	return cl.conn.Flush() == nil && o.dispatch()
 }
 
-// reach fails if a direct connection to hostPort would. A pooled connection
-// that is still open is proof enough, and costs no round trip.
+// reach makes hostPort the target, and fails if a direct connection to it would.
 func (o *opening) reach(hostPort string) error {
 	o.relax()
 	o.unpin()
@@ -127,7 +129,16 @@ func (o *opening) reach(hostPort string) error {
 	if o.viaParent("") != o.target.endpoint {
 		return nil // how to ask the parent depends on what the client speaks
 	}
+	err = o.prove()
+	o.wantsName = o.hooked && (o.blank != nil || o.detour != nil)
+	return err
+}
+
+// prove makes sure that the target, or a stand-in for it, is up. A pooled
+// connection that is still open is proof enough, and costs no round trip.
+func (o *opening) prove() error {
 	for {
+		o.detour = nil
 		l, err := o.borrow(o.target, need{purpose: forProof})
 		switch {
 		case err != nil:
@@ -172,7 +183,11 @@ func (o *opening) borrow(to target, n need) (*lease, error) {
 	}
 	o.co.Begin(c.text)
 	o.co.OnInterrupt(c)
-	l, err := c.borrow()
+	borrow := (*call).borrow
+	if o.hooked && n.purpose == forProof {
+		borrow = o.race
+	}
+	l, err := borrow(c)
 	if c.failure = err; err != nil {
 		o.co.End(multiplex.Failed)
 		c.logFailure(o.co.Log())

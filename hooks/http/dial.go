@@ -50,6 +50,17 @@ func (h *hook) targetOf(o origin, confined bool) target {
 	return to
 }
 
+// dialWhile returns a dial that ends with open. One that has lost a race
+// has no borrower left, and would hold up a stop until connect_timeout.
+func (h *hook) dialWhile(open context.Context) func(context.Context, endpoint) (*upstream, error) {
+	return func(ctx context.Context, to endpoint) (*upstream, error) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(open, cancel)()
+		return h.dial(ctx, to)
+	}
+}
+
 // dial opens a connection on which nothing has been said yet.
 func (h *hook) dial(ctx context.Context, to endpoint) (*upstream, error) {
 	switch {

@@ -22,6 +22,9 @@ func (o *opening) dispatch() bool {
 	if err != nil {
 		return false
 	}
+	if o.detour != nil {
+		o.letGo() // the stand-in is not yet known to be this client's
+	}
 	if spoke && o.conn.Buffered()[0] == tlsHandshake {
 		return o.dispatchTLS()
 	}

@@ -35,7 +35,10 @@ type hook struct {
 	clientTLS   *tls.Config   // shared, so that clients can resume their sessions
 
 	facts        *otter.Cache[fact, time.Time] // each with the time at which it was seen
+	names        *nameBook
+	stopDials    context.CancelFunc
 	handshakes   singleflight.Group
+	probes       singleflight.Group // of stand-ins
 	early        *multiplex.Overlap // nil without `overlap`
 	runningEarly atomic.Int64
 	background   sync.WaitGroup // calls that no client is waiting for
@@ -58,7 +61,10 @@ func (t *Table) Open(service *multiplex.Service) (multiplex.Hook, error) {
 		h.clientTLS = newClientTLS()
 	}
 	h.facts = otter.Must(&otter.Options[fact, time.Time]{MaximumSize: maxFacts})
-	h.pool = multiplex.NewPool(service, multiplex.PoolOptions[endpoint, *upstream]{Dial: h.dial, PerKey: true, Eager: true})
+	h.names = newNameBook(net.DefaultResolver.LookupNetIP, h.intercept)
+	var open context.Context
+	open, h.stopDials = context.WithCancel(context.Background())
+	h.pool = multiplex.NewPool(service, multiplex.PoolOptions[endpoint, *upstream]{Dial: h.dialWhile(open), PerKey: true, Eager: true})
 	service.Go(func() { h.followDNS(net.DefaultResolver.LookupNetIP) })
 	if len(h.overlap) > 0 {
 		h.early = multiplex.NewOverlap(service, multiplex.Parallel)
@@ -69,6 +75,7 @@ func (t *Table) Open(service *multiplex.Service) (multiplex.Hook, error) {
 // Close implements multiplex.Hook.
 func (h *hook) Close() {
 	h.background.Wait()
+	h.stopDials()
 	h.pool.Close()
 }
 

@@ -44,6 +44,9 @@ func (o *opening) dispatchTLS() bool {
 	o.expectHeader()
 	hello := peekHello(o.conn)
 	o.relax()
+	if o.wantsName = false; o.hooked {
+		o.steer(hello.ServerName)
+	}
 	shown := cmp.Or(hello.ServerName, host)
 	to := target{o.viaParent(hello.ServerName), shown}
 	if o.streams {

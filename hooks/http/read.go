@@ -134,9 +134,12 @@ func (cl *client) aim(request *http1.Head) (path []byte, err error) {
 	case scheme != nil && !secure && !bytes.EqualFold(scheme, []byte("http")):
 		return nil, badRequest(http.StatusBadRequest, "only http and https URLs are relayed")
 	case cl.fixed && cl.hook.route == nil:
+		if cl.wantsName {
+			cl.steer(hostOf(request))
+			cl.wantsName = cl.detour != nil
+		}
 		if cl.hook.parent != nil && cl.target.name == "" { // the name behind the address shows only now
-			alias := url.URL{Host: string(request.Get(http1.Host))}
-			cl.target.endpoint = cl.hook.parent.reach(endpoint{address: cl.target.address, confined: cl.target.confined}, alias.Hostname(), true)
+			cl.target.endpoint = cl.hook.parent.reach(endpoint{address: cl.target.address, confined: cl.target.confined}, hostOf(request), true)
 		}
 		return request.Target, nil
 	case cl.fixed:
@@ -155,6 +158,12 @@ func (cl *client) aim(request *http1.Head) (path []byte, err error) {
 		cl.target, cl.authority = cl.hook.targetOf(o, cl.confined()), string(authority)
 	}
 	return path, nil
+}
+
+// hostOf returns a request's Host without its port.
+func hostOf(request *http1.Head) string {
+	named := url.URL{Host: string(request.Get(http1.Host))}
+	return named.Hostname()
 }
 
 // confined reports whether the client is kept from what only this host can

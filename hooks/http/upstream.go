@@ -179,15 +179,8 @@ func (c *call) closesUnannounced(up *upstream) bool {
 func (c *call) awaitFirstHandshake() error {
 	h, to := c.hook, c.target
 	done := h.handshakes.DoChan(fmt.Sprint(to), func() (any, error) {
-		err := errPanicked // until ready returns
-		h.service.Contain(func() {
-			first := &call{hook: h, target: to, need: need{name: to.name, http2: true}}
-			var l *lease
-			if l, err = first.ready(nil); err == nil {
-				l.Release(true)
-			}
-		})
-		return nil, err
+		first := &call{hook: h, target: to, need: need{name: to.name, http2: true}}
+		return nil, h.leaveInPool(func() (*lease, error) { return first.ready(nil) })
 	})
 	select {
 	case result := <-done:
@@ -198,6 +191,18 @@ func (c *call) awaitFirstHandshake() error {
 	case <-c.death():
 		return c.unwatch()
 	}
+}
+
+// leaveInPool gets a connection for others to find. It runs under singleflight, where a panic would end the process.
+func (h *hook) leaveInPool(borrow func() (*lease, error)) error {
+	err := errPanicked // until borrow returns
+	h.service.Contain(func() {
+		var l *lease
+		if l, err = borrow(); err == nil {
+			l.Release(true)
+		}
+	})
+	return err
 }
 
 // handshake starts TLS on a blank connection, and releases it if that fails.

@@ -1,6 +1,7 @@
 package testbed
 
 import (
+	"cmp"
 	"net"
 	"sync"
 )
@@ -53,7 +54,9 @@ func (c *countedConn) Close() error {
 	return c.TCPConn.Close()
 }
 
-func listen() (*gauge, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+func listen() (*gauge, error) { return listenOn("") }
+
+func listenOn(addr string) (*gauge, error) {
+	listener, err := net.Listen("tcp", cmp.Or(addr, "127.0.0.1:0"))
 	return &gauge{Listener: listener}, err
 }

@@ -11,6 +11,8 @@ import (
 // OriginOptions describes an HTTP server.
 type OriginOptions struct {
 	Handler http.Handler
+	// Addr is where it listens. The default is a free port of 127.0.0.1.
+	Addr string
 	// Cert turns on HTTPS.
 	Cert *Cert
 	// ClientCA makes an HTTPS origin demand a client certificate from this authority.
@@ -21,7 +23,7 @@ type OriginOptions struct {
 
 // Origin is an HTTP server in this process that counts what reaches it.
 type Origin struct {
-	// Addr is "127.0.0.1:port", and URL is that with its scheme and no final slash.
+	// Addr is "host:port", and URL is that with its scheme and no final slash.
 	Addr, URL string
 
 	gauge    *gauge
@@ -30,7 +32,7 @@ type Origin struct {
 
 // StartOrigin starts an HTTP server.
 func (b *Bed) StartOrigin(options OriginOptions) (*Origin, error) {
-	listener, err := listen()
+	listener, err := listenOn(options.Addr)
 	if err != nil {
 		return nil, err
 	}
