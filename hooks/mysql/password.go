@@ -16,6 +16,7 @@ import (
 	proto "github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/hookproxy/hookproxy/hooks/mysql/wire"
+	"github.com/hookproxy/hookproxy/multiplex/socket"
 )
 
 const (
@@ -153,14 +154,11 @@ func (c *client) switchTo(plugin string) ([]byte, error) {
 // receivePassword takes a client's answer to the demand for its password: that password, or a request for the key.
 func (c *client) receivePassword(user string, p []byte) (string, error) {
 	if len(p) == 1 && (p[0] == sha2KeyRequest || p[0] == sha256KeyRequest) {
-		// RSA needs a deep stack, which must not stay with an idle client.
-		done := make(chan error)
-		go func() {
-			var err error
+		err := socket.OnSpareStack(func() (err error) {
 			p, err = c.decryptPassword()
-			done <- err
-		}()
-		if err := <-done; errors.Is(err, rsa.ErrDecryption) {
+			return err
+		})
+		if errors.Is(err, rsa.ErrDecryption) {
 			return "", denied(user, "the password could not be decrypted")
 		} else if err != nil {
 			return "", err

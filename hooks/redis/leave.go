@@ -95,10 +95,10 @@ func (c *client) hangUp() bool {
 // Interrupt implements [multiplex.Interrupter].
 func (c *client) Interrupt(cause error) {
 	if !errors.Is(cause, multiplex.ErrClientLeft) {
-		go c.abort(cause)
+		c.co.Service.Go(func() { c.abort(cause) })
 		return
 	}
-	go func() {
+	c.co.Service.Go(func() {
 		c.mu.Lock()
 		var stuck *link
 		blocked := c.head != nil && c.head.link != nil && c.head.cmd.Kind.MayBlock()
@@ -113,7 +113,7 @@ func (c *client) Interrupt(cause error) {
 			// The client gave up on this link. If it is dead and silent, its next try must not meet it again.
 			stuck.retire()
 		}
-	}()
+	})
 }
 
 // abort disconnects the client, after the replies that it already has. It is safe from any goroutine.

@@ -152,6 +152,19 @@ func TestACutMessageIsAnError(t *testing.T) {
 	}
 }
 
+func TestAPanicInAHandshakeReachesItsCaller(t *testing.T) {
+	client, server := pair(t, 0)
+	go func() { _ = client.StartTLSClient(t.Context(), &tls.Config{InsecureSkipVerify: true}) }()
+	defer func() {
+		if cause, _ := recover().(string); !strings.Contains(cause, "no certificate today") || !strings.Contains(cause, "crypto/tls") {
+			t.Errorf("recovered %q, want the cause and where it arose", cause)
+		}
+	}()
+	_ = server.StartTLSServer(t.Context(), &tls.Config{
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { panic("no certificate today") },
+	})
+}
+
 func TestOnlyADeadSocketFileIsReplaced(t *testing.T) {
 	address, access := Unix(filepath.Join(shortDir(t), "s")), Access{Mode: 0o660}
 	first, err := Listen(address, access)

@@ -47,10 +47,7 @@ func (c *Conn) startTLS(ctx context.Context, config *tls.Config, side func(net.C
 	layer.tls = side(layer, config)
 	c.secure, c.in, c.start = layer, nil, 0
 
-	// The handshake's deep stack ends with its goroutine, instead of staying with an idle client.
-	done := make(chan error)
-	go func() { done <- layer.tls.HandshakeContext(ctx) }()
-	err := <-done
+	err := OnSpareStack(func() error { return layer.tls.HandshakeContext(ctx) })
 	layer.polled = c.raw != nil
 	inner.Rest()
 	return err
