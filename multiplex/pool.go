@@ -85,6 +85,7 @@ type shelf[K comparable, C Upstream] struct {
 	era       int // counts Retire calls, which also condemn the dials under way
 	waiters   waiters[K, C]
 	crowded   bool
+	standing  int   // the score of its queue: see stretch
 	fullError error // why the last dial failed, if the upstream was full
 }
 

@@ -15,6 +15,11 @@ const (
 	saturatedPatience = 500 * time.Millisecond
 	// flowingSteps is how many steps of long waits add one connection while leases keep returning.
 	flowingSteps = 6
+	// A queue scores standingGain at a step at which the host has room, loses one at any other,
+	// and half at each upkeep. At standingScore it is more than a burst.
+	standingGain, standingScore = 3, 36
+	// mostStretch is the multiple of pool_size up to which the pool grows for such a queue.
+	mostStretch = 3
 	// upkeepEvery is how often idle connections are checked.
 	upkeepEvery = time.Second
 	// calmAfter is how long after its last growth a pool begins to shrink.
@@ -33,7 +38,6 @@ type budget[K comparable, C Upstream] struct {
 
 	fullAt    instant // when the upstream last said that it is full
 	fullCount int     // and how many connections we had then
-
 }
 
 func (p *Pool[K, C]) newBudget() *budget[K, C] {
@@ -72,13 +76,14 @@ func (p *Pool[K, C]) markCrowded(s *shelf[K, C]) {
 func (p *Pool[K, C]) step() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	t := now()
+	t, saturated := now(), hostSaturated()
 	for _, s := range p.crowded {
 		p.expireWaiters(s, t)
 		if first := s.waiters.first; first != nil && t.since(first.since) >= patience {
-			p.grow(s, t)
+			p.grow(s, t, saturated)
 			p.makeWay(s)
 		}
+		p.stretch(s, t, saturated)
 		p.startDials(s)
 	}
 	p.crowded = slices.DeleteFunc(p.crowded, func(s *shelf[K, C]) bool {
@@ -94,13 +99,13 @@ func (p *Pool[K, C]) step() {
 // keep returning, the queue is a burst or the upstream is saturated, and more
 // connections help little, so it creeps. While they are stuck, in slow calls or
 // with clients that wait for a second connection, it gathers speed.
-func (p *Pool[K, C]) grow(s *shelf[K, C], t instant) {
+func (p *Pool[K, C]) grow(s *shelf[K, C], t instant, saturated bool) {
 	b := s.budget
 	if b.stepped == t || s.dialing > 0 {
 		b.pressed = t
 		return
 	}
-	if t.since(s.waiters.first.since) < saturatedPatience && hostSaturated() {
+	if t.since(s.waiters.first.since) < saturatedPatience && saturated {
 		return
 	}
 	if t.since(b.pressed) > 4*stepEvery {
@@ -123,6 +128,22 @@ func (p *Pool[K, C]) grow(s *shelf[K, C], t instant) {
 	if more > 0 {
 		b.size = min(max(b.size, b.count+min(more, s.waiters.len)), p.service.Settings.ConnectionLimit())
 	}
+}
+
+// stretch raises the soft limit for a queue that stands, though each wait is short.
+// Unless the host is saturated meanwhile, the pool is what holds pages back.
+func (p *Pool[K, C]) stretch(s *shelf[K, C], t instant, saturated bool) {
+	if s.waiters.len == 0 || saturated {
+		s.standing = max(s.standing-1, 0)
+		return
+	}
+	s.standing += standingGain
+	if s.standing < standingScore {
+		return
+	}
+	b, settings := s.budget, p.service.Settings
+	wanted := min(b.size+min(settings.PoolSize, s.waiters.len), mostStretch*settings.PoolSize, settings.ConnectionLimit())
+	b.size, b.pressed, s.standing = max(b.size, wanted), t, 0
 }
 
 // makeWay keeps a key from starving at the hard limit: the key with the most
@@ -175,6 +196,7 @@ func (p *Pool[K, C]) upkeep() {
 	budgets := map[*budget[K, C]][]*shelf[K, C]{}
 	for key, s := range p.shelves {
 		s.retireIf(func(l *Lease[K, C]) bool { return p.spent(l, t) })
+		s.standing /= 2
 		if len(s.all)+s.dialing == 0 && !s.crowded && (p.common != nil || s.budget.count == 0) {
 			delete(p.shelves, key)
 		}

@@ -115,6 +115,39 @@ func TestOnASaturatedHostOnlyLongWaitsGrowThePool(t *testing.T) {
 	})
 }
 
+func TestAQueueOfShortWaitsGrowsThePoolOnlyIfItStandsWhileTheHostHasRoom(t *testing.T) {
+	for name, c := range map[string]struct {
+		saturated   bool
+		lasts       time.Duration
+		limit, want int
+	}{
+		"standing":            {false, 3 * time.Second, 0, 12},
+		"at the hard limit":   {false, 3 * time.Second, 7, 7},
+		"passing":             {false, 200 * time.Millisecond, 0, 4},
+		"on a saturated host": {true, 3 * time.Second, 0, 4},
+	} {
+		t.Run(name, func(t *testing.T) {
+			upstream := &testUpstream{}
+			withPool(t, 4, c.limit, upstream, func(t *testing.T, pool *testPool) {
+				hostSaturated = func() bool { return c.saturated }
+				var all sync.WaitGroup
+				for range 20 {
+					all.Go(func() {
+						for began := time.Now(); time.Since(began) < c.lasts; {
+							crowd(t, pool, 1, 2*time.Millisecond)
+						}
+					})
+				}
+				all.Wait()
+				time.Sleep(15 * time.Second)
+				if open, peak := upstream.counts(); peak != c.want || open != 4 {
+					t.Errorf("%d connections at most, want %d; %d are left", peak, c.want, open)
+				}
+			})
+		})
+	}
+}
+
 func TestBorrowersThatEachHoldTwoDoNotDeadlock(t *testing.T) {
 	withPool(t, 1, 0, &testUpstream{}, func(t *testing.T, pool *testPool) {
 		first, second := borrow(t, pool, "a"), borrow(t, pool, "a")
