@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hookproxy/hookproxy/bench/report"
 	"github.com/hookproxy/hookproxy/bench/rig"
 )
 
@@ -21,6 +22,7 @@ func init() {
 		_, u := origin(r, sameHost, nil)
 		crowd(r, "HTTP", u, echoes(r))
 	}
+	All["crowd-twemproxy"] = crowdTwemproxy
 	All["crowd-admin"] = crowdAdmin
 }
 
@@ -48,9 +50,21 @@ func crowd(r *rig.Run, protocol string, u rig.Upstream, connect func(*rig.Conten
 	each := (float64(r.Usage(many).Resident) - float64(before)) / crowdSize / 1024
 	r.Figure(protocol+", memory for each of 10,000 idle clients", rig.KiB).Add(rig.Hookproxy, each).Of(rig.Hookproxy).AtMost(16)
 
-	r.Turns([]*rig.Contender{few, many}, func(c *rig.Contender) rig.Sample {
+	busy(r, protocol, actions, few, many).Ratio(many.Name, few.Name).AtMost(1.25)
+}
+
+// busy returns the figure for CPU while each contender's clients all make calls.
+func busy(r *rig.Run, protocol string, actions map[*rig.Contender][]func(), contenders ...*rig.Contender) *report.Figure {
+	return r.Turns(contenders, func(c *rig.Contender) rig.Sample {
 		return r.Turn(c, rig.Load{Turn: 500 * time.Millisecond}, actions[c])
-	}).Figure(protocol+", by number of busy clients", rig.CPU).Ratio(many.Name, few.Name).AtMost(1.25)
+	}).Figure(protocol+", by number of busy clients", rig.CPU)
+}
+
+// crowdTwemproxy shows what the larger crowd costs a proxy that has no goroutines.
+func crowdTwemproxy(r *rig.Run) {
+	_, u := redisServer(r)
+	few, many, connect := r.Twemproxy(u).Named("twemproxy, 1,000"), r.Twemproxy(u).Named("twemproxy, 10,000"), redisGets(r, 1)
+	busy(r, "Redis", map[*rig.Contender][]func(){many: gather(r, many, crowdSize, connect), few: gather(r, few, crowdSize/10, connect)}, few, many)
 }
 
 func crowdAdmin(r *rig.Run) {
