@@ -17,7 +17,7 @@ const (
 	flowingSteps = 6
 	// A queue scores standingGain at a step at which the host has room, loses one at any other,
 	// and half at each upkeep. At standingScore it is more than a burst.
-	standingGain, standingScore = 3, 36
+	standingGain, standingScore = 3, 24
 	// mostStretch is the multiple of pool_size up to which the pool grows for such a queue.
 	mostStretch = 3
 	// upkeepEvery is how often idle connections are checked.

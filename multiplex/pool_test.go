@@ -123,7 +123,7 @@ func TestAQueueOfShortWaitsGrowsThePoolOnlyIfItStandsWhileTheHostHasRoom(t *test
 	}{
 		"standing":            {false, 3 * time.Second, 0, 12},
 		"at the hard limit":   {false, 3 * time.Second, 7, 7},
-		"passing":             {false, 200 * time.Millisecond, 0, 4},
+		"passing":             {false, 150 * time.Millisecond, 0, 4},
 		"on a saturated host": {true, 3 * time.Second, 0, 4},
 	} {
 		t.Run(name, func(t *testing.T) {
