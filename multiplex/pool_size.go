@@ -2,6 +2,7 @@ package multiplex
 
 import (
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -76,7 +77,7 @@ func (p *Pool[K, C]) markCrowded(s *shelf[K, C]) {
 func (p *Pool[K, C]) step() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	t, saturated := now(), hostSaturated()
+	t, saturated := now(), sync.OnceValue(hostSaturated)
 	for _, s := range p.crowded {
 		p.expireWaiters(s, t)
 		if first := s.waiters.first; first != nil && t.since(first.since) >= patience {
@@ -99,13 +100,13 @@ func (p *Pool[K, C]) step() {
 // keep returning, the queue is a burst or the upstream is saturated, and more
 // connections help little, so it creeps. While they are stuck, in slow calls or
 // with clients that wait for a second connection, it gathers speed.
-func (p *Pool[K, C]) grow(s *shelf[K, C], t instant, saturated bool) {
+func (p *Pool[K, C]) grow(s *shelf[K, C], t instant, saturated func() bool) {
 	b := s.budget
 	if b.stepped == t || s.dialing > 0 {
 		b.pressed = t
 		return
 	}
-	if t.since(s.waiters.first.since) < saturatedPatience && saturated {
+	if t.since(s.waiters.first.since) < saturatedPatience && saturated() {
 		return
 	}
 	if t.since(b.pressed) > 4*stepEvery {
@@ -132,8 +133,8 @@ func (p *Pool[K, C]) grow(s *shelf[K, C], t instant, saturated bool) {
 
 // stretch raises the soft limit for a queue that stands, though each wait is short.
 // Unless the host is saturated meanwhile, the pool is what holds pages back.
-func (p *Pool[K, C]) stretch(s *shelf[K, C], t instant, saturated bool) {
-	if s.waiters.len == 0 || saturated {
+func (p *Pool[K, C]) stretch(s *shelf[K, C], t instant, saturated func() bool) {
+	if s.waiters.len == 0 || saturated() {
 		s.standing = max(s.standing-1, 0)
 		return
 	}
